@@ -7,8 +7,10 @@ pub mod sequential;
 pub mod stalls;
 pub mod stats;
 mod steps;
+mod t_test;
 
 pub use self::ab_test::{AbTest, Conclusion, Noise};
 pub use self::hazards::Hazards;
 pub use self::profile::{Cells, is_scored, log_times};
 pub use self::sequential::{SequentialTest, Side};
+pub use self::t_test::{StandardError, TTest};

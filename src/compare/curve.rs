@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::times::Times;
 use crate::analysis::ab_test::FINEST_NOISE;
 use crate::analysis::stalls::{stall_limit, typical_time};
-use crate::analysis::{Noise, stats};
+use crate::analysis::{Noise, StandardError, stats};
 use crate::model::Cell;
 
 /// Two launches are taken to differ by at least this much, however smooth their curves are.
@@ -25,13 +25,6 @@ pub struct Curve<'a> {
     pub typical: Vec<[f64; 2]>,
     pub changes: Vec<f64>,
     pub in_place_changes: Vec<Option<f64>>,
-}
-
-/// The standard deviation of a change that is only noise.
-#[derive(Clone, Copy)]
-pub struct Scatter {
-    pub deviation: f64,
-    pub degrees_of_freedom: usize,
 }
 
 impl<'a> Curve<'a> {
@@ -54,16 +47,16 @@ impl<'a> Curve<'a> {
     }
 
     /// The usual noise in a size's change: from repeats if there are any, and else from within the two launches.
-    pub fn scatter(&self, index: usize) -> Scatter {
-        let samples = self.samples(index);
+    pub fn standard_error(&self, index: usize) -> StandardError {
+        let launches = self.samples(index).map(<[f64]>::len);
         let nearby = self.around(index, REACH);
         let repeats: usize = nearby.flat_map(|near| self.samples(near)).map(|times| times.len() - 1).sum();
         match self.launch_deviation(index) {
-            Some(deviation) => Scatter::between(samples, deviation, repeats),
+            Some(deviation) => StandardError::between(launches, deviation).estimated_from(repeats),
             None => {
                 let [placements, sizes] = self.disagreements(index);
                 let deviation = typical_distance(placements).max(typical_distance(sizes)).max(LEAST_UNREPEATED_NOISE);
-                Scatter { deviation, degrees_of_freedom: Scatter::MOST_FREEDOM }
+                StandardError::known(deviation)
             }
         }
     }
@@ -75,12 +68,12 @@ impl<'a> Curve<'a> {
         Some(spread(0)?.max(spread(REACH)?).max(FINEST_NOISE))
     }
 
-    /// As `scatter`, by each sign of noise near this size, with every hiccup counted in full. One launch may be made of
+    /// As `standard_error`, by each sign of noise near this size, with every hiccup counted in full. One launch may be made of
     /// such hiccups.
-    pub fn roughness(&self, index: usize) -> impl Iterator<Item = Scatter> {
+    pub fn roughness(&self, index: usize) -> impl Iterator<Item = StandardError> {
         let repeats = self.around(index, REACH).flat_map(|near| self.samples(near));
         let between_launches = repeats.flat_map(|times| times.windows(2).map(|pair| pair[1] - pair[0])).collect();
-        self.disagreements(index).into_iter().chain([between_launches]).filter_map(Scatter::root_mean_square)
+        self.disagreements(index).into_iter().chain([between_launches]).filter_map(StandardError::root_mean_square)
     }
 
     /// Near a size, how the changes of the two placements differ, and how those of neighbouring sizes do.
@@ -107,27 +100,6 @@ impl<'a> Curve<'a> {
             stalled: prior.stalled + weight * stalled as f64,
             calm: prior.calm + weight * (all - stalled) as f64,
             ..prior
-        }
-    }
-}
-
-impl Scatter {
-    /// Beyond this, Student's t is all but normal.
-    pub const MOST_FREEDOM: usize = 30;
-    /// With fewer, a quantile of Student's t would hide any change.
-    const LEAST_FREEDOM: usize = 4;
-
-    fn root_mean_square(differences: Vec<f64>) -> Option<Self> {
-        let count = Some(differences.len()).filter(|&count| count > 0)?;
-        let deviation = (differences.iter().map(|one| one * one).sum::<f64>() / count as f64).sqrt();
-        Some(Self { deviation, degrees_of_freedom: count.min(Self::MOST_FREEDOM) })
-    }
-
-    /// Of the difference between two sides' typical times, where one launch has this deviation.
-    pub fn between([old, new]: [&[f64]; 2], launch_deviation: f64, repeats: usize) -> Self {
-        Self {
-            deviation: launch_deviation * (1.0 / old.len() as f64 + 1.0 / new.len() as f64).sqrt(),
-            degrees_of_freedom: repeats.clamp(Self::LEAST_FREEDOM, Self::MOST_FREEDOM),
         }
     }
 }

@@ -7,10 +7,10 @@ use std::cell::OnceCell;
 
 use serde::Serialize;
 
-use super::curve::{Curve, Scatter};
+use super::curve::Curve;
 use super::times::Times;
 use crate::analysis::ab_test::ALPHA;
-use crate::analysis::{AbTest, Noise, stats};
+use crate::analysis::{AbTest, Noise, StandardError, TTest, stats};
 use crate::model::{Cell, Collective, vocabulary};
 
 /// With nothing to second it, one size counts only if it changes this much, or takes too long for a hiccup to explain.
@@ -48,33 +48,15 @@ pub struct Row {
 pub fn rows(old: &Times, new: &Times, threshold: f64) -> Vec<Row> {
     let shared: Vec<Cell> = old.cells().filter(|cell| !new.at(cell).is_empty()).collect();
     let curves = Vec::from_iter(shared.chunk_by(|a, b| a.collective == b.collective));
-    let (of_sizes, of_curves) = (CriticalValues::among(shared.len()), CriticalValues::among(curves.len()));
+    let (of_sizes, of_curves) = (TTest::among(shared.len(), ALPHA), TTest::among(curves.len(), ALPHA));
     let mut rows = Vec::new();
     for cells in curves {
         let judge = Judge { curve: Curve::new(cells, [old, new]), limit: threshold.ln_1p(), stalls: OnceCell::new() };
-        let scatters: Vec<Scatter> = (0..cells.len()).map(|index| judge.curve.scatter(index)).collect();
-        rows.extend(scatters.iter().enumerate().map(|(index, &scatter)| judge.size(index, scatter, &of_sizes)));
-        rows.extend((cells.len() > 1).then(|| judge.all_sizes(&scatters, &of_curves)));
+        let errors: Vec<StandardError> = (0..cells.len()).map(|index| judge.curve.standard_error(index)).collect();
+        rows.extend(errors.iter().enumerate().map(|(index, &error)| judge.size(index, error, &of_sizes)));
+        rows.extend((cells.len() > 1).then(|| judge.all_sizes(&errors, &of_curves)));
     }
     rows
-}
-
-/// Of Student's t, such that noise makes any of several rows seem slower with a chance of `ALPHA`.
-struct CriticalValues {
-    rows: usize,
-    by_degrees_of_freedom: [OnceCell<f64>; Scatter::MOST_FREEDOM + 1],
-}
-
-impl CriticalValues {
-    fn among(rows: usize) -> Self {
-        Self { rows, by_degrees_of_freedom: Default::default() }
-    }
-
-    /// The largest change that this scatter explains.
-    fn margin(&self, Scatter { deviation, degrees_of_freedom }: Scatter) -> f64 {
-        let quantile = || stats::student_quantile(1.0 - ALPHA / self.rows as f64, degrees_of_freedom);
-        deviation * self.by_degrees_of_freedom[degrees_of_freedom].get_or_init(quantile)
-    }
 }
 
 struct Judge<'a> {
@@ -85,12 +67,12 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn size(&self, index: usize, scatter: Scatter, critical: &CriticalValues) -> Row {
-        let (curve, margin) = (&self.curve, critical.margin(scatter));
+    fn size(&self, index: usize, error: StandardError, t_test: &TTest) -> Row {
+        let (curve, margin) = (&self.curve, t_test.margin(error));
         let is_real = || match curve.launch_deviation(index).filter(|_| are_repeated(curve.samples(index))) {
             Some(deviation) => self.passes_ab_test(curve.samples(index), curve.changes[index], deviation),
             None => {
-                let stands_out = |rough| curve.changes[index].abs() > critical.margin(rough);
+                let stands_out = |rough| curve.changes[index].abs() > t_test.margin(rough);
                 curve.roughness(index).all(stands_out) && self.is_seconded(index)
             }
         };
@@ -98,19 +80,20 @@ impl Judge<'_> {
     }
 
     /// A whole launch may be slow, so the noise of the sizes does not simply average out.
-    fn all_sizes(&self, scatters: &[Scatter], critical: &CriticalValues) -> Row {
-        let (curve, count) = (&self.curve, scatters.len());
+    fn all_sizes(&self, errors: &[StandardError], t_test: &TTest) -> Row {
+        let (curve, count) = (&self.curve, errors.len());
         let overall = [0, 1].map(|side| curve.typical.iter().map(|times| times[side]).sum::<f64>() / count as f64);
         let change = overall[1] - overall[0];
-        let of_one_size = stats::median(scatters.iter().map(|one| one.deviation).collect()).unwrap_or(0.0);
+        let of_one_size = stats::median(errors.iter().map(|one| one.value).collect()).unwrap_or(0.0);
         let means = curve.sides.map(|side| side.means(curve.cells));
         let samples = means.each_ref().map(Vec::as_slice);
         let launch_deviation = stats::spread(means.clone()).filter(|_| samples.iter().all(|side| !side.is_empty()));
-        let scatter = match launch_deviation {
-            Some(deviation) => Scatter::between(samples, deviation, samples[0].len() + samples[1].len() - 2),
-            None => Scatter { deviation: SHARED_NOISE * of_one_size, degrees_of_freedom: Scatter::MOST_FREEDOM },
+        let [old, new] = samples.map(<[f64]>::len);
+        let error = match launch_deviation {
+            Some(deviation) => StandardError::between([old, new], deviation).estimated_from(old + new - 2),
+            None => StandardError::known(SHARED_NOISE * of_one_size),
         };
-        let deviation = scatter.deviation.max(of_one_size / (count as f64).sqrt());
+        let error = error.at_least(of_one_size / (count as f64).sqrt());
         let is_real = || {
             // A few sizes must not carry it.
             let usual_change = stats::median(curve.changes.clone()).unwrap_or(0.0);
@@ -118,11 +101,11 @@ impl Judge<'_> {
                 return false;
             }
             if are_repeated(samples) {
-                return self.passes_ab_test(samples, change, deviation);
+                return self.passes_ab_test(samples, change, error.value);
             }
-            (0..count).flat_map(|index| curve.roughness(index)).all(|rough| change.abs() > critical.margin(rough))
+            (0..count).flat_map(|index| curve.roughness(index)).all(|rough| change.abs() > t_test.margin(rough))
         };
-        self.row(None, overall, critical.margin(Scatter { deviation, ..scatter }), is_real)
+        self.row(None, overall, t_test.margin(error), is_real)
     }
 
     fn passes_ab_test(&self, [old, new]: [&[f64]; 2], change: f64, deviation: f64) -> bool {

@@ -2,13 +2,15 @@
 
 use crate::analysis::ab_test::LEAST_GAIN;
 use crate::analysis::profile::{Cells, Profile, column, log_ratios};
-use crate::analysis::{AbTest, Conclusion, Noise, SequentialTest, Side, sequential, stats};
+use crate::analysis::{AbTest, Conclusion, Noise, SequentialTest, Side, StandardError, TTest, sequential};
 use crate::model::{Change, Reason, Recommendation, Settings, Verdict};
 
 /// Launches go on for the sake of one doubtful size up to this many pairs.
 const MOST_PAIRS_FOR_A_SIZE: usize = 10;
 /// How far past `max_regression` a size may be without our having made sure.
 const SLACK: f64 = 0.05;
+/// The chance that noise makes any of the sizes seem slower.
+const FAMILY_ALPHA: f64 = 0.025;
 
 pub struct Confirmation {
     cells: Cells,
@@ -161,20 +163,19 @@ impl Confirmation {
                 self.sides.each_ref().map(|side| column(side, index).into_iter().fold(f64::MAX, f64::min));
             *ratio = ratio.min(own - usual);
         }
-        let (count, limit) = (self.cells.list.len(), self.max_regression.ln_1p());
-        // With many sizes, one of them is always unlucky.
-        let critical_t = stats::student_quantile(1.0 - 0.025 / count.max(1) as f64, 30);
-        let per_noise = (1.0 / defaults.len() as f64 + 1.0 / finalist.len() as f64).sqrt();
+        let limit = self.max_regression.ln_1p();
+        let t_test = TTest::among(self.cells.list.len(), FAMILY_ALPHA);
         let mut sizes = Sizes { worst: self.cells.worst(&ratios), ..Sizes::default() };
         for (index, &ratio) in ratios.iter().enumerate().filter(|(index, _)| self.cells.may_veto(*index)) {
-            let own_error = per_noise * self.cells.noise(index, &[&defaults, &finalist]).unwrap_or(0.0);
-            let beyond_noise = (critical_t * own_error).hypot(result.margin());
+            let noise = self.cells.noise(index, &[&defaults, &finalist]).unwrap_or(0.0);
+            let error = StandardError::between([defaults.len(), finalist.len()], noise);
+            let beyond_noise = t_test.margin(error).hypot(result.margin());
             let change = self.cells.change(index, ratio);
             if ratio > limit.max(beyond_noise) && sizes.regression.is_none_or(|r| r.slowdown < change.slowdown) {
                 sizes.regression = Some(change);
             }
             sizes.plainly_over |= ratio - beyond_noise > limit;
-            sizes.in_doubt |= ratio > limit || ratio + (2.0 * own_error).hypot(result.margin()) > limit + SLACK;
+            sizes.in_doubt |= ratio > limit || ratio + (2.0 * error.value).hypot(result.margin()) > limit + SLACK;
         }
         sizes
     }

@@ -14,7 +14,7 @@ use super::confirm::recorded_confirmation;
 use crate::analysis::ab_test::{FINEST_NOISE, LEAST_GAIN};
 use crate::analysis::profile::{Cells, Profile, column, typical};
 use crate::analysis::stalls::stall_limit;
-use crate::analysis::{Hazards, Noise, stats};
+use crate::analysis::{Hazards, Noise, StandardError, TTest, stats};
 use crate::model::rules::{Choice, Reader, Rule, RuleSet};
 use crate::model::sweep::Goal;
 use crate::model::{Cell, Collective, Phase, Reason, Recommendation, Settings, Trial, Verdict};
@@ -22,7 +22,7 @@ use crate::nccl::rules::LaunchSettings;
 
 /// The chance that any of the options seems to gain by luck.
 const FAMILY_ALPHA: f64 = 0.05;
-/// How many times the usual allowance for luck a second draft makes.
+/// How many times the usual margin a second draft asks for.
 const WARY: f64 = 2.5;
 /// With more sizes than this for one collective (`-i`), the cut would take too long.
 const MOST_SIZES: usize = 64;
@@ -37,8 +37,8 @@ struct Evidence<'a> {
     scored: Cells,
     launches: BTreeMap<&'a Settings, Vec<Profile>>,
     typical: HashMap<&'a Settings, Profile>,
-    /// Student's, for the luckiest of all candidates.
-    critical_t: f64,
+    /// Among all candidates.
+    t_test: TTest,
     /// Every launch asks for the same ranges, and every range for its middle size.
     range_noise: RefCell<HashMap<Range<usize>, f64>>,
     cell_noise: RefCell<HashMap<usize, f64>>,
@@ -113,7 +113,7 @@ impl<'a> Evidence<'a> {
             cells,
             scored: problem.cells(goal, trials),
             typical: launches.iter().map(|(&one, own)| (one, typical(own))).collect(),
-            critical_t: stats::student_quantile(1.0 - FAMILY_ALPHA / launches.len().max(1) as f64, 30),
+            t_test: TTest::among(launches.len(), FAMILY_ALPHA),
             launches,
             range_noise: RefCell::default(),
             cell_noise: RefCell::default(),
@@ -155,7 +155,7 @@ impl<'a> Evidence<'a> {
     /// A `caution` above 1 keeps only the surer rules.
     fn best(&self, caution: f64) -> Option<Draft<'a>> {
         let plain = self.draft(self.launches.get_key_value(&Settings::default())?.0, caution);
-        let doubt = caution * self.luck(1.0, 1.0) * self.noise(0..self.cells.list.len());
+        let doubt = caution * self.margin([1, 1]) * self.noise(0..self.cells.list.len());
         let bar = self.gain(&plain.profile) + doubt.max(LEAST_GAIN);
         let harmless = |draft: &Draft| {
             let ratios = self.scored.smoothed(&self.ratios(&draft.profile));
@@ -193,7 +193,7 @@ impl<'a> Evidence<'a> {
                 let (launches, times) = (self.launches[candidate].len(), &self.typical[candidate]);
                 Gains {
                     by_size: own.clone().map(|cell| cautious[cell] - times[cell]).collect(),
-                    luck: caution * self.luck(launches as f64, under.len() as f64),
+                    margin: caution * self.margin([launches, under.len()]),
                     handicap: if matches!(choice, Choice::Nccl { channels: Some(_), .. }) { 0.01 } else { 0.0 },
                 }
             };
@@ -225,9 +225,9 @@ impl<'a> Evidence<'a> {
         if all.iter().any(is_whole) { all.into_iter().filter(is_whole).collect() } else { all }
     }
 
-    /// How many times one launch's noise the luckiest candidate may seem to gain.
-    fn luck(&self, launches: f64, against: f64) -> f64 {
-        self.critical_t * (1.0 / launches + 1.0 / against).sqrt()
+    /// How many times one launch's noise the luckiest candidate may seem to gain, with so many launches on each side.
+    fn margin(&self, launches: [usize; 2]) -> f64 {
+        self.t_test.margin(StandardError::between(launches, 1.0))
     }
 
     /// Of one launch's mean over these cells. Sizes may vary together or each alone, so both are looked at.

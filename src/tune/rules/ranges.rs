@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::analysis::stats;
+
 /// More would mostly follow the noise.
 const MOST_RULES: usize = 6;
 /// A rule must gain this much at each of its sizes, on average, beyond the noise.
@@ -14,7 +16,7 @@ pub struct Gains {
     /// The log of the speed-up at each size.
     pub by_size: Vec<f64>,
     /// The multiple of one launch's noise that could be luck.
-    pub luck: f64,
+    pub margin: f64,
     /// What it must gain, at each size, to be preferred to a simpler one.
     pub handicap: f64,
 }
@@ -25,15 +27,15 @@ pub fn cut(options: &[Gains], sizes: usize, noise: impl Fn(Range<usize>) -> f64)
     let best_for = |range: Range<usize>| {
         let noise = noise(range.clone());
         let worth = |&index: &usize| {
-            let Gains { by_size, luck, handicap } = &options[index];
+            let Gains { by_size, margin, handicap } = &options[index];
             // A large gain next to it must not pay for a size that clearly loses.
             let net = |size: usize| match by_size[size] {
                 gain if gain < -2.0 * alone[size] => f64::NEG_INFINITY,
-                gain => gain - luck * noise - handicap - PRICE_OF_A_SIZE,
+                gain => gain - margin * noise - handicap - PRICE_OF_A_SIZE,
             };
             range.clone().map(net).sum::<f64>() - PRICE_OF_A_RULE
         };
-        super::super::stats::best_by(0..options.len(), worth)
+        stats::best_by(0..options.len(), worth)
     };
     // plans[end][count]: the best worth of the first `end` sizes with up to `count` rules, and those rules.
     let mut plans = vec![vec![(0.0, Vec::new()); MOST_RULES + 1]];
@@ -65,7 +67,7 @@ mod tests {
 
     #[test]
     fn ranges_follow_real_gains_and_leave_out_noise_and_losses() {
-        let option = |by_size: [f64; 8]| Gains { by_size: by_size.into(), luck: 3.0, handicap: 0.0 };
+        let option = |by_size: [f64; 8]| Gains { by_size: by_size.into(), margin: 3.0, handicap: 0.0 };
         let options = [
             option([0.3, 0.3, 0.29, 0.0, 0.04, -0.5, -0.5, -0.5]),
             option([0.2, 0.31, 0.3, -0.2, 0.0, 0.9, -0.1, 0.9]),
