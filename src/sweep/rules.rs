@@ -1,4 +1,4 @@
-//! Confirms per-size rules as a whole, loaded as they will ship.
+//! Installs per-size rules as they will ship, and sees that every node loads them.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +10,14 @@ use crate::export::rules::rules_text;
 use crate::launch::Environment;
 use crate::model::rules::{Reader, RuleSet};
 use crate::model::sweep::Goal;
-use crate::model::{Phase, Reason, Recommendation, Result, Settings};
+use crate::model::{Phase, Result, Settings};
 use crate::recommend::rules::{Paths, loading};
 use crate::text::words::{abridged, one_line};
-use crate::tune::{self, Halt, Problem, Runner, Turn};
+use crate::tune::rules::Installation;
+use crate::tune::{self, Halt, Problem};
 
-const TURNS: usize = 2;
 const UNREADABLE: &str = "busbw cannot read ";
 
-/// If the rules lose, the surer ones among them have a turn.
 pub fn conclude(
     site: &Site,
     problem: &Problem,
@@ -26,53 +25,19 @@ pub fn conclude(
     reader: Reader,
     goal: &Goal,
 ) -> Result<RuleSet> {
-    let (mut notes, mut lost, mut lost_under) = (Vec::new(), Vec::new(), None);
-    let mut reason = Reason::TooNoisy;
-    let unconfirmed = |mut rule_set: RuleSet, cause: &str| {
-        rule_set.result.notes.push(format!("The rules could not be confirmed: {cause}. --resume tries again."));
-        Ok(rule_set)
-    };
-    for _ in 0..TURNS {
-        let RuleSet { rules, mut result } = match &lost_under {
-            None => tune::rules::draft(problem, reader, goal, runner.trials()),
-            Some(settings) => tune::rules::redraft(problem, reader, goal, runner.trials(), settings),
-        };
-        if rules.is_empty() || rules == lost {
-            notes.extend(result.notes.into_iter().filter(|_| lost.is_empty()));
-            break;
-        }
-        let on = runner.topology_record().fingerprint;
-        result.settings = site.sweep.with_cta_bounds(result.settings.clone(), &result.settings, on.nccl_version);
-        let file = runner.store.keep_rules(&rules_text(reader, &rules, &on))?;
-        let paths = Paths { rules: &file.to_string_lossy(), plugin: &site.plugin };
-        let settings = result.settings.with(&loading(reader, &paths));
-        let tried = absence(site, runner, reader, &paths, &settings).and_then(|absence| match absence {
-            Some(cause) => Ok(Err(cause)),
-            None => tune::try_finalist(
-                problem,
-                runner,
-                goal,
-                &settings,
-                // In place of a vendor's tuner, ours also changes the sizes that have no rule.
-                if result.settings.is_empty() && on.tuner.is_none() { &rules } else { &[] },
-            )
-            .map(Ok),
-        });
-        let (own_reason, why) = match tried {
-            Ok(Ok(Turn::Won(outcome, remarks))) => {
-                return Ok(RuleSet { rules, result: outcome.recommending(result.settings, [notes, remarks].concat()) });
-            }
-            Ok(Ok(Turn::Lost(outcome))) => (outcome.reason(), outcome.shortfall()),
-            Ok(Ok(Turn::Failed(cause))) => (Reason::Failed, cause),
-            Ok(Err(cause)) => return unconfirmed(RuleSet { rules, result }, &cause),
-            Err(Halt::OutOfTime) => return unconfirmed(RuleSet { rules, result }, "the time ran out"),
-            Err(Halt::Stopped(error)) => return Err(error),
-        };
-        let listed = abridged(rules.iter().map(|rule| format!("[{rule}]")));
-        notes.push(format!("Passed over the rules {listed}: {why}."));
-        (reason, lost, lost_under) = (own_reason, rules, Some(settings));
-    }
-    Ok(RuleSet { rules: Vec::new(), result: Recommendation::keep_defaults(reason, notes) })
+    tune::rules::conclude(problem, runner, reader, goal, |runner, drafted| install(site, runner, reader, drafted))
+}
+
+fn install(site: &Site, runner: &mut SiteRunner, reader: Reader, drafted: &mut RuleSet) -> Result<Installation, Halt> {
+    let (on, RuleSet { rules, result }) = (runner.topology_record().fingerprint, drafted);
+    result.settings = site.sweep.with_cta_bounds(result.settings.clone(), &result.settings, on.nccl_version);
+    let file = runner.store.keep_rules(&rules_text(reader, rules, &on))?;
+    let paths = Paths { rules: &file.to_string_lossy(), plugin: &site.plugin };
+    let settings = result.settings.with(&loading(reader, &paths));
+    Ok(match absence(site, runner, reader, &paths, &settings)? {
+        Some(cause) => Installation::Absent(cause),
+        None => Installation::Ready { settings, replaces_tuner: on.tuner.is_some() },
+    })
 }
 
 /// Why some node would run without the rules. Neither library makes that an error, and the ranks would then hang.

@@ -2,6 +2,7 @@
 
 mod ranges;
 mod search;
+mod turns;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -9,6 +10,7 @@ use std::ops::Range;
 
 use self::ranges::Gains;
 pub(super) use self::search::search;
+pub use self::turns::{Installation, conclude};
 use super::Problem;
 use super::confirm::recorded_confirmation;
 use crate::analysis::ab_test::{FINEST_NOISE, LEAST_GAIN};
