@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::{self, MEASUREMENTS, RUN, TRIALS, cannot_write};
-use super::{Results, Run, TopologyRecord, lock, read_run, rows};
+use super::files::{self, MEASUREMENTS, RUN, RUNS, TRIALS, cannot_write, lock};
+use super::results::Results;
+use super::rows;
+use super::run_file::{Run, TopologyRecord, read_run};
 use crate::model::sweep::{Sweep, export_name};
 use crate::model::{Error, History, Result, Trial};
 use crate::text::save::{self, Draft};
 
-pub const RUNS: &str = "imported.json";
 /// Trials that are encoded and written at once.
 const BATCH: usize = 1000;
 

@@ -1,18 +1,20 @@
 //! The files of a folder, and writes that leave them readable whenever they are interrupted.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::model::{Error, Result};
+use crate::text::console;
 use crate::text::save::{self, UNFINISHED};
 
 pub const RUN: &str = "run.json";
 pub const TRIALS: &str = "trials.csv";
 pub const MEASUREMENTS: &str = "measurements.csv";
 pub const PAIRED_DEFAULTS: &str = "paired_defaults.csv";
+pub const RUNS: &str = "imported.json";
 pub const LOCK: &str = ".lock";
 
 pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -34,6 +36,34 @@ pub fn is_empty(dir: &Path) -> bool {
 
 pub fn create_folder(dir: &Path) -> Result<()> {
     std::fs::create_dir_all(dir).map_err(|error| Error::usage(format!("cannot create {}: {error}", dir.display())))
+}
+
+/// Whether writing to `file` would destroy results.
+pub fn is_own_file(dir: &Path, file: &Path) -> bool {
+    let is_same =
+        |own: &&str| file.canonicalize().is_ok_and(|file| dir.join(own).canonicalize().is_ok_and(|own| own == file));
+    [RUN, TRIALS, MEASUREMENTS, PAIRED_DEFAULTS, RUNS].iter().any(is_same)
+}
+
+/// The kernel releases the lock however the process ends.
+pub fn lock(dir: &Path) -> Result<File> {
+    let path = dir.join(LOCK);
+    let opened = File::options().create(true).append(true).open(&path);
+    let file = opened.map_err(|error| Error::usage(format!("cannot write in {}: {error}", dir.display())))?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            return Err(Error::usage(format!(
+                "another sweep is writing {}. Wait for it, or choose another folder with --out",
+                dir.display()
+            )));
+        }
+        // Lustre is often mounted without locks.
+        Err(TryLockError::Error(error)) => {
+            console::warn(format_args!("cannot lock {} ({error}); start no second sweep on it", dir.display()));
+        }
+    }
+    Ok(file)
 }
 
 pub fn without_mark(bytes: &[u8]) -> &[u8] {

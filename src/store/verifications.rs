@@ -4,23 +4,19 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::files::{RUN, TRIALS};
+use super::run_file::read_run;
 use super::tables::Tables;
-use super::vault::Vault;
-use crate::model::{History, Result, Status, Trial};
+use crate::model::{History, Status, Trial};
 use crate::text::console;
 
 /// Wrong data under an exported setting disqualifies it, as it would have in the sweep. Wrong data under the defaults
 /// speaks of the nodes of that day, and is left where it is.
-pub fn add_wrong_data(
-    dir: &Path,
-    histories: &mut BTreeMap<String, History>,
-    vault_of: impl Fn(&Path) -> Result<Vault>,
-) {
+pub fn add_wrong_data(dir: &Path, histories: &mut BTreeMap<String, History>) {
     let entries = std::fs::read_dir(dir.join("verify")).into_iter().flatten().flatten();
     let mut folders: Vec<_> = entries.map(|entry| entry.path()).filter(|folder| folder.join(RUN).exists()).collect();
     folders.sort();
     for folder in folders {
-        let tables = match vault_of(&folder).and_then(|vault| Tables::read(&folder, &vault)) {
+        let tables = match read_run(&folder).and_then(|run| Tables::read(&folder, &run.secrets)) {
             Ok(tables) => tables,
             Err(error) => {
                 console::warn(format_args!("a verification is left out: {error}"));
