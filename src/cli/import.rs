@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::formats::names;
 use crate::import::{self, Given};
+use crate::model::sweep::is_valid_name;
 use crate::model::{Collective, DataType, Exit, Network, Result, Settings, is_variable_name, parse_size};
 use crate::nccl::variables;
 use crate::text::console;
@@ -48,11 +49,8 @@ pub struct Args {
 
 /// It becomes a topology's name, and so part of file names.
 fn label(text: &str) -> Result<String, String> {
-    let fits = text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-        && text.len() <= 60;
     let rule = "a label has up to 60 letters, digits, _ . and -, and starts with a letter or digit, such as h100-efa";
-    if fits { Ok(text.into()) } else { Err(rule.into()) }
+    if is_valid_name(text) && text.len() <= 60 { Ok(text.into()) } else { Err(rule.into()) }
 }
 
 fn setting(text: &str) -> Result<Settings, String> {

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::processes::Roster;
 use crate::nccl::log::number_after;
+use crate::text::pattern::pattern;
 
 /// The surest come first.
 const RANKS: [&str; 5] = [
@@ -26,9 +27,8 @@ const HOSTS: [&str; 8] = [
     r"^(\d+\.\d+\.\d+\.\d+|[a-z][\w-]*(?:-\d|\d\d)): ",
 ];
 
-static PATTERNS: LazyLock<[Vec<Regex>; 2]> = LazyLock::new(|| {
-    [&RANKS[..], &HOSTS].map(|list| list.iter().map(|text| Regex::new(text).expect("it is a constant")).collect())
-});
+static PATTERNS: LazyLock<[Vec<Regex>; 2]> =
+    LazyLock::new(|| [&RANKS[..], &HOSTS].map(|list| list.iter().copied().map(pattern).collect()));
 
 #[derive(Debug, Clone, Default)]
 pub struct Attribution {

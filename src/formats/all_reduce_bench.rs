@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::perf_log::pattern;
 use crate::model::parse_size;
+use crate::text::pattern::pattern;
 
 static RANKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\d+) ranks"));
 static PAYLOAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"with a (\d{1,4}(?:\.\d+)?)GB payload"));

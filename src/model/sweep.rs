@@ -186,6 +186,12 @@ impl Topology {
     }
 }
 
+/// Whether a topology or a goal may have this name, which becomes part of file names.
+pub fn is_valid_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+}
+
 /// The stem of a recommendation's file.
 pub fn export_name(topology: &str, goal: &str) -> String {
     format!("{topology}-{goal}")

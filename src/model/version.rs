@@ -24,6 +24,11 @@ impl NcclVersion {
         Self { major: code / scale, minor: code % scale / 100, patch: code % 100 }
     }
 
+    /// From a library's name, such as "NCCL 2.27.7". The relatives' numbers say nothing about NCCL's syntax.
+    pub fn of_library(library: &str) -> Option<Self> {
+        library.strip_prefix("NCCL ")?.parse().ok()
+    }
+
     pub fn code(self) -> u32 {
         self.major * if self < Self::new(2, 9) { 1000 } else { 10_000 } + self.minor * 100 + self.patch
     }

@@ -2,6 +2,7 @@
 
 pub mod console;
 pub mod file;
+pub mod pattern;
 pub mod save;
 pub mod secrets;
 pub mod stream;

@@ -10,6 +10,8 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use aho_corasick::{AhoCorasick, MatchKind};
 use regex::{Captures, Regex};
 
+use super::pattern::pattern;
+
 pub const MASK: &str = "***";
 /// A shorter value is masked only beside its name. Elsewhere it may well be a size, a count or a word.
 const SHORTEST_DISTINCT_VALUE: usize = 8;
@@ -23,10 +25,6 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://[^\s/:@"]*:([^\s/@"]+)@"#));
 static KNOWN: LazyLock<RwLock<KnownValues>> = LazyLock::new(|| RwLock::new(KnownValues::from_environment()));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
 
 /// Whether a variable or a flag of this name holds a secret: `HF_TOKEN`, `NCCL_APIKEY`, `FI_CXI_AUTH`, `--api-key`.
 pub fn is_secret_name(name: &str) -> bool {

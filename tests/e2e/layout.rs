@@ -8,9 +8,10 @@ use regex::Regex;
 use crate::support::repository;
 
 /// A room may use only those before it. Wording comes first, since the model's types print themselves.
-const ROOMS: [&str; 23] = [
+const ROOMS: [&str; 24] = [
     "installation",
     "threads",
+    "text::pattern",
     "text::secrets",
     "text::words",
     "model",

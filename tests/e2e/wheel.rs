@@ -67,10 +67,6 @@ fn without_mpi_it_starts_and_finds_the_nccl_of_its_environment() {
     assert_eq!(out.column(0), ["8", "16", "32", "64"]);
 }
 
-fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
-
 #[test]
 #[ignore = "needs the wheel, and uv, named by UV; .ci/run runs it"]
 fn uv_installs_it_as_a_tool_with_its_plugin_and_for_an_old_glibc() {

@@ -95,7 +95,7 @@ fn calls_in(case: &Case, file: &str) -> Vec<String> {
 #[ignore = "needs PyTorch's torchrun, named by TORCHRUN; .ci/run runs it"]
 fn real_pytorch_s_traces_and_dumps_give_the_calls_that_the_job_made() {
     let (case, torchrun) = (Case::new(), std::env::var("TORCHRUN").unwrap());
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     let job = repository("tests/jobs/known_calls.py");
     let launch = format!("{torchrun} --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} {job:?} .");
     case.command(&launch).with("GLOO_SOCKET_IFNAME=lo").exits(0);

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::formats::perf_log::pattern;
 use crate::model::node::{GpuLinks, Usage};
+use crate::text::pattern::pattern;
 
 pub const QUERY: &str = "--query-gpu=index,pci.bus_id,memory.used,memory.total,utilization.gpu,vbios_version,name";
 

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::formats::perf_log::pattern;
 use crate::model::node::Xid;
+use crate::text::pattern::pattern;
 
 const FALLEN_OFF_THE_BUS: u32 = 79;
 

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::gpu_tools::{mebibytes, pci_address};
-use crate::formats::perf_log::pattern;
 use crate::model::node::{GpuFault, Usage};
+use crate::text::pattern::pattern;
 
 #[derive(Debug, PartialEq)]
 pub struct Device {

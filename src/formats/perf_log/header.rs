@@ -7,11 +7,8 @@ use regex::Regex;
 
 use crate::model::{BackendKind, Fingerprint, NcclVersion};
 use crate::nccl::log;
+use crate::text::pattern::pattern;
 use crate::text::words::one_line;
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
 
 static DEVICE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -81,8 +78,7 @@ pub fn read_versions(line: &str, on: &mut Fingerprint) {
         let code = VERSION_CODE.captures(line).and_then(|code| code[1].parse().ok()).map(NcclVersion::from_code);
         let relative = if line.contains("rccl-") { "RCCL" } else { "NCCL" };
         if let Some(library) = log::version(line).or(code.map(|version| format!("{relative} {version}"))) {
-            // The relatives have version numbers of their own, which say nothing about NCCL's syntax.
-            on.nccl_version = library.strip_prefix("NCCL ").and_then(|version| version.parse().ok());
+            on.nccl_version = NcclVersion::of_library(&library);
             on.library = Some(library);
         } else if let Some(maca) = MACA.captures(line) {
             on.driver = Some(format!("MACA {}", &maca[1]));

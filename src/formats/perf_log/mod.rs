@@ -8,11 +8,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use self::header::{Roster, pattern};
+pub use self::header::Roster;
 use self::row::{Columns, Row};
 use super::hccl_test::{self, HcclTest};
 use crate::model::{Collective, Fingerprint, Measurement};
 use crate::nccl::log::{self, Level};
+use crate::text::pattern::pattern;
 
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:Collective test starting:|The test is) (\w+)"));
 

@@ -7,14 +7,13 @@ use regex::Regex;
 
 use super::{Script, assignment, is_watched};
 use crate::model::is_variable_name;
+use crate::text::pattern::pattern;
 
 /// Reads a line of a script that is embedded in the manifest: its text, its line and its scope.
 type ReadShell = fn(&mut Script, &str, usize, usize);
 
-static PAIR: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(\w+)["']?:\s+("(?:[^"\\]|\\.)*"|'[^']*'|[^\s"'#{\[|>].*?(?:\s#|,\s|\s*\}|$)|\{\{)"#;
-    Regex::new(pattern).expect("the pattern is a constant")
-});
+static PAIR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(\w+)["']?:\s+("(?:[^"\\]|\\.)*"|'[^']*'|[^\s"'#{\[|>].*?(?:\s#|,\s|\s*\}|$)|\{\{)"#));
 
 /// Whether a here-document holds a manifest, and no script.
 pub fn begins(text: &str) -> bool {

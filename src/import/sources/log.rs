@@ -10,9 +10,10 @@ use super::log_run::{LogRun, Stage};
 use super::titled::TitledTables;
 use super::{RAN_ALONE, Source};
 use crate::formats::osu;
-use crate::formats::perf_log::{self, pattern};
+use crate::formats::perf_log;
 use crate::import::limits;
 use crate::nccl::log::without_colours;
+use crate::text::pattern::pattern;
 use crate::text::stream;
 
 const LONGEST_LINE: usize = 1 << 20;

@@ -9,9 +9,10 @@ use super::context::{Told, is_setting, that_count};
 use super::{CHECK_FAILED, CPU_TIME, Program, RAN_ALONE, Reading, Source, UNTOLD, timing, wrong_data};
 use crate::formats::hccl_test::{self, HcclTest};
 use crate::formats::osu;
-use crate::formats::perf_log::{self, Line, PerfLog, pattern};
+use crate::formats::perf_log::{self, Line, PerfLog};
 use crate::model::{BackendKind, DataType, Measurement, ReduceOp, Settings, Status};
 use crate::nccl::log::{self, Info, Level};
+use crate::text::pattern::pattern;
 use crate::text::words::{clipped, one_line};
 
 static PER_PROCESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"nThread (\d{1,4}) nGpus (\d{1,4}) "));

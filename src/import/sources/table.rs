@@ -8,7 +8,7 @@ use super::context::is_setting;
 use super::{Reading, Remarks, Source, timing, wrong_data};
 use crate::formats::names;
 use crate::formats::sheet::{self, Sheet, count, size};
-use crate::model::{BackendKind, Measurement, Placement, Settings};
+use crate::model::{BackendKind, Measurement, NcclVersion, Placement, Settings};
 use crate::nccl::variables::{self, ALGO, PROTO};
 use crate::text::words::{one_line, unknown};
 
@@ -222,7 +222,7 @@ impl Layout {
         on.group_ranks = cell(Column::Ranks).map(count).transpose()?;
         on.group_nodes = cell(Column::Nodes).map(count).transpose()?;
         on.library = cell(Column::Library).map(one_line);
-        on.nccl_version = on.library.as_ref().and_then(|library| library.strip_prefix("NCCL ")?.parse().ok());
+        on.nccl_version = on.library.as_deref().and_then(NcclVersion::of_library);
         on.backend = cell(Column::Backend).and_then(|name| name.parse().ok()).filter(|&kind| kind == BackendKind::Mpi);
         Ok(reading)
     }

@@ -3,13 +3,11 @@
 use std::collections::HashSet;
 
 use super::{Remark, require};
-use crate::model::sweep::{Goal, Topology, export_name};
+use crate::model::sweep::{Goal, Topology, export_name, is_valid_name};
 
 pub fn checked(key: &str, typed: Option<String>, usual: &str) -> Result<String, Remark> {
     let name = typed.unwrap_or(usual.into());
-    let fits = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-        && name.len() <= 100;
+    let fits = is_valid_name(&name) && name.len() <= 100;
     let rule = "has up to 100 letters, digits, _ . and -, and starts with a letter or digit";
     require(fits, format!("{key}.name"), format!("{name:?} cannot be part of a file name; a name {rule}"))?;
     Ok(name)

@@ -40,6 +40,10 @@ pub fn cannot_run(reason: &str) {
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 pub fn eventually(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
