@@ -23,7 +23,7 @@ impl HcclTest {
     }
 
     /// It cannot measure less than one element.
-    pub fn own_size(&self, size_bytes: usize) -> usize {
+    pub fn measurable_size(&self, size_bytes: usize) -> usize {
         size_bytes.max(self.datatype.bytes())
     }
 

@@ -262,7 +262,7 @@ impl<'a> Site<'a> {
             None => ([min, max], ("-g", self.topology.gpus_per_rank), datatype.name()),
             Some(test) => {
                 let per_node = test.ranks.div_ceil(self.topology.stated_nodes().unwrap_or(self.layout.nodes));
-                ([min, max].map(|size| test.own_size(size)), ("-p", per_node), test.type_name())
+                ([min, max].map(|size| test.measurable_size(size)), ("-p", per_node), test.type_name())
             }
         };
         let numbers = [("-b", min), ("-e", max), ("-f", factor), ("-n", iters), devices, ("-c", 1)];

@@ -122,7 +122,7 @@ impl Transcript {
             (Some((one, count)), _) => {
                 (Status::WrongData, format!("wrong elements in {}, {}: {count}", place(one), one.placement))
             }
-            _ if table(&|table| table.footer_failed) => (Status::WrongData, "the benchmark's data check FAILED".into()),
+            _ if table(&|table| table.check_failed) => (Status::WrongData, "the benchmark's data check FAILED".into()),
             (_, Ending::Flooded) => failed(&format!("it printed more than the limit of {MOST_TIMES} times")),
             (_, Ending::Deadline(limit)) => (Status::Timeout, format!("not finished within {limit}, {reached}{clue}")),
             (_, Ending::Exited(code)) if *code != 0 => {

@@ -36,7 +36,7 @@ pub struct PerfLog {
     /// The collective that the output says it is, if it does.
     pub announced: Option<Collective>,
     /// Whether the footer says that the check failed, or a row that has no time to carry it.
-    pub footer_failed: bool,
+    pub check_failed: bool,
     /// Whether several processes each claim to be the same rank.
     pub ranks_repeat: bool,
     pub roster: Roster,
@@ -69,7 +69,7 @@ impl PerfLog {
             fingerprint: Fingerprint::default(),
             measurements: Vec::new(),
             announced: None,
-            footer_failed: false,
+            check_failed: false,
             ranks_repeat: false,
             roster: Roster::default(),
             hosts: HashSet::new(),
@@ -93,7 +93,7 @@ impl PerfLog {
             self.measurements.push(measurement);
             return Line::Row;
         }
-        self.footer_failed |= self.hccl.is_some() && hccl_test::tells_of_wrong_data(line);
+        self.check_failed |= self.hccl.is_some() && hccl_test::tells_of_wrong_data(line);
         let own = if is_library_line(line) { self.before_library_line(line) } else { line };
         if let Some(host) = self.roster.read(own, &mut self.fingerprint) {
             self.hosts.insert(host.into());
@@ -140,7 +140,7 @@ impl PerfLog {
     }
 
     fn read_footer(&mut self, line: &str) {
-        self.footer_failed |= line.contains("FAILED");
+        self.check_failed |= line.contains("FAILED");
         for index in self.awaiting_footer.drain(..).filter(|_| line.contains("OK")) {
             self.measurements.get_mut(index).into_iter().for_each(|one| one.wrong = Some(0));
         }
@@ -160,7 +160,7 @@ impl PerfLog {
         if let Some((row, first)) = &self.row {
             self.measurements.truncate(*first);
             self.awaiting_footer.truncate(self.awaiting_footer.partition_point(|index| index < first));
-            self.footer_failed |= row.has_untimed_wrong_data(self.columns);
+            self.check_failed |= row.has_untimed_wrong_data(self.columns);
             for half in row.halves(self.collective, self.columns) {
                 self.awaiting_footer.extend(half.awaits_footer.then_some(self.measurements.len()));
                 self.measurements.push(half.measurement);

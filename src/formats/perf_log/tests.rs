@@ -65,5 +65,5 @@ fn old_releases_give_milliseconds_and_errors_that_only_the_footer_judges() {
     let table = "#  bytes  N  type  op  time  algbw  busbw  res\n1024 512 half sum 0.25 0.0 0.0 1e+00\n";
     assert_eq!(cells(table), [(1024, 250.0, None)]);
     assert_eq!(cells(&format!("{table} Out of bounds values : 0 OK")), [(1024, 250.0, Some(0))]);
-    assert!(read(&format!("{table} Out of bounds values : 1 FAILED")).footer_failed);
+    assert!(read(&format!("{table} Out of bounds values : 1 FAILED")).check_failed);
 }

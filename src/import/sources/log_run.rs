@@ -191,7 +191,7 @@ impl LogRun {
         self.count_row(source);
         let (has_header, is_abandoned) = (self.has_header(), self.is_abandoned());
         let has_rows = !self.table.measurements.is_empty() || !self.others.is_empty();
-        let check_failed = self.table.footer_failed || matches!(self.failure, Some((Status::WrongData, _)));
+        let check_failed = self.table.check_failed || matches!(self.failure, Some((Status::WrongData, _)));
         if !has_rows && !has_header && !check_failed {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use super::not_checked;
 use crate::model::Severity::{self, Note, Warning};
 use crate::model::node::Node;
-use crate::model::{Finding, FindingId, format_size};
+use crate::model::{Finding, FindingId, Library, format_size};
 use crate::text::words::abridged;
 
 const ENOUGH_FILES: u64 = 8192;
@@ -35,15 +35,10 @@ pub fn governor(node: &Node) -> Vec<Finding> {
 }
 
 pub fn launcher(node: &Node) -> Vec<Finding> {
-    // MPICH's launchers serve all its versions; Open MPI's only their own major one.
-    let family = |name: &str| match name.starts_with("MPICH") {
-        true => Some("MPICH".to_string()),
-        false => name.starts_with("Open MPI").then(|| name.split('.').take(1).collect()),
-    };
     let Some((built, found)) = node.libraries.mpi.as_ref().zip(node.libraries.mpirun.as_ref()) else {
         return Vec::new();
     };
-    if family(built).is_none_or(|own| Some(own) == family(found)) {
+    if can_launch(found, built) {
         return Vec::new();
     }
     let message =
@@ -55,6 +50,15 @@ pub fn launcher(node: &Node) -> Vec<Finding> {
         message,
         "put that MPI's mpirun first on the PATH, or rebuild busbw with MPICC set to this one's mpicc",
     )]
+}
+
+/// MPICH's launchers serve all its versions; Open MPI's only their own major one. Of other MPIs, nothing is known.
+fn can_launch(launcher: &str, library: &str) -> bool {
+    match Library::named(library) {
+        Some(Library::Mpich) => Library::named(launcher) == Some(Library::Mpich),
+        Some(Library::OpenMpi) => launcher.split('.').next() == library.split('.').next(),
+        _ => true,
+    }
 }
 
 pub fn limits(node: &Node) -> Vec<Finding> {
