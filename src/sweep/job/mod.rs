@@ -47,8 +47,10 @@ impl JobSweep<'_, '_> {
         // The benchmark's first launch begins the topology's record anew.
         self.plan.enter(self.benchmark.store, &self.site.topology.name)?;
         let mut contenders = self.benchmark.topology_record().job.map(|record| record.contenders).unwrap_or_default();
+        let mut is_cut_short = false;
         if contenders.is_empty() {
-            contenders = self.draw_up_short_list()?;
+            is_cut_short = !self.search()?;
+            contenders = self.contenders();
         }
         if contenders.is_empty() {
             let mut concluded = tune::run(self.problem, self.benchmark)?;
@@ -64,11 +66,16 @@ impl JobSweep<'_, '_> {
         let name = &self.site.topology.name;
         self.benchmark.progress = Progress::lines(name);
         console::status(format_args!("[{name}] The job now chooses among {}", counted(contenders.len(), "candidate")));
-        Ok(vec![self.checked_winner(contenders)?; self.site.sweep.goals.len()])
+        let mut found = self.checked_winner(contenders)?;
+        if is_cut_short {
+            found.note_short_search();
+        }
+        Ok(vec![found; self.site.sweep.goals.len()])
     }
 
     /// The job's first run comes before the search: it finds a wrong pattern early, and tells how much time to keep.
-    fn draw_up_short_list(&mut self) -> Result<Vec<Contender>> {
+    /// It returns whether the time was enough.
+    fn search(&mut self) -> Result<bool> {
         let run_seconds = self.with_judge(0.0, |judge| judge.warm_up().map(|()| judge.run_seconds()));
         let run_seconds =
             run_seconds.map_err(|halt| halt.or("the time ran out before the job's first run had ended"))?;
@@ -77,8 +84,7 @@ impl JobSweep<'_, '_> {
         self.benchmark.end = end.map(|_| Instant::now() + Duration::from_secs_f64(for_search));
         let searched = tune::search(self.problem, self.benchmark);
         self.benchmark.end = end;
-        searched?;
-        Ok(self.contenders())
+        searched
     }
 
     /// The goals take turns, each with its best candidate first.

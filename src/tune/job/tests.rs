@@ -81,6 +81,18 @@ fn the_reason_for_the_defaults_says_no_more_than_the_runs_do() {
 }
 
 #[test]
+fn a_short_list_from_an_unfinished_search_rules_no_gain_out() {
+    for (contender, reason) in
+        [("TIME=100", Some(Reason::OutOfTime)), ("TIME=oom", Some(Reason::Failed)), ("TIME=70", None)]
+    {
+        let mut found = Simulated::new(0.005, 2).decide(&[contender]);
+        found.note_short_search();
+        assert_eq!(found.reason, reason, "{contender}");
+        assert!(found.notes.iter().any(|note| note.contains("cut the search short")), "{found:?}");
+    }
+}
+
+#[test]
 fn luck_seldom_passes_for_a_gain() {
     let equals = ["TIME=100 A=1", "TIME=100 B=1", "TIME=100 C=1", "TIME=100 D=1", "TIME=100 E=1"];
     let lucky = (0..12).filter(|&seed| Simulated::new(0.1, seed).decide(&equals).verdict == Verdict::Tuned).count();
