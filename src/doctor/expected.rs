@@ -30,7 +30,7 @@ pub fn all_reduce(node: &Examination) -> [(usize, Result<Expectation, Unknown>);
 pub fn text(node: &Examination) -> String {
     let heading = format!("Expected bus bandwidth of an all_reduce of {}", format_size(SIZE));
     let expected = all_reduce(node);
-    match &expected[1].1 {
+    match &expected[0].1 {
         _ if node.gpu_count == 0 => return format!("{heading}: unknown without a GPU; run the doctor on a GPU node\n"),
         Err(unknown @ Unknown::Gpu(_)) => {
             return format!("{heading}: unknown, as {}; {}\n", unknown.cause(), unknown.remedy());

@@ -30,11 +30,8 @@ impl Cluster {
         if on.backend == Some(BackendKind::Mpi) || on.library_kind().is_some_and(Library::is_mpi) {
             return Err(Unknown::HostMemory);
         }
-        let models: Vec<Option<GpuModel>> = on.devices.iter().map(|name| GpuModel::named(name)).collect();
-        let only_model = models.first().copied().flatten().filter(|_| models.iter().all(|model| *model == models[0]));
-        let gpu = only_model.ok_or_else(|| Unknown::Gpu(abridged(&on.devices)))?;
-
         let (ranks, nodes) = (on.group_ranks.unwrap_or(on.ranks()), on.group_nodes.unwrap_or(on.hosts.len()));
+        let gpu = only_model(on, nodes)?;
         let is_even = on.hosts.iter().all(|host| host.ranks == on.hosts[0].ranks);
         if ranks < 2 || nodes == 0 || !ranks.is_multiple_of(nodes) || !is_even {
             return Err(Unknown::Ranks);
@@ -73,5 +70,16 @@ impl Cluster {
             None => busy_gpus * network.ports.div_ceil(USUAL_GPUS),
         };
         ports.min(network.ports)
+    }
+}
+
+fn only_model(on: &Fingerprint, nodes: usize) -> Result<GpuModel, Unknown> {
+    let models: Vec<Option<GpuModel>> = on.devices.iter().map(|name| GpuModel::named(name)).collect();
+    let names = || abridged(&on.devices);
+    match models.first() {
+        Some(first) if models.iter().any(|model| model != first) => Err(Unknown::MixedGpus(names())),
+        Some(&Some(model)) => Ok(model),
+        Some(None) if nodes > 1 => Err(Unknown::GpuAcrossNodes(names())),
+        _ => Err(Unknown::Gpu(names())),
     }
 }

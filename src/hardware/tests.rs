@@ -101,6 +101,14 @@ fn where_it_cannot_know_it_says_what_would_let_it() {
 }
 
 #[test]
+fn an_unknown_gpu_is_not_put_down_to_pcie_across_nodes_nor_a_known_one_called_unknown() {
+    assert_says(&machine("NVIDIA L40S", 1, 8, ""), 20.0, NotChecked, "over PCIe");
+    assert_says(&machine("NVIDIA L40S", 2, 1, "1x200G"), 20.0, NotChecked, "nor how fast it can feed the network");
+    let mixed = Fingerprint { devices: [H100.into(), A100.into()].into(), ..machine(H100, 2, 8, "8x200G") };
+    assert_says(&mixed, 20.0, NotChecked, "different GPUs");
+}
+
+#[test]
 fn cards_and_slices_are_not_taken_for_the_module_of_the_same_name() {
     for device in
         ["NVIDIA H100 PCIe", "NVIDIA H100 NVL", "A100-PCIE-40GB", "NVIDIA A100-SXM4-40GB MIG 1g.5gb", "RTX A1000"]

@@ -7,6 +7,10 @@ pub enum Unknown {
     HostMemory,
     /// The devices' names; empty if the benchmark gave none.
     Gpu(String),
+    /// The same across nodes, where the network may set the speed.
+    GpuAcrossNodes(String),
+    /// The names of devices that are not all of one known model.
+    MixedGpus(String),
     /// The ranks are not listed, are not spread evenly, or are fewer than two.
     Ranks,
     /// This many GPUs of this model have no known rate between them.
@@ -27,6 +31,10 @@ impl Unknown {
             Self::Gpu(names) => {
                 format!("busbw knows no NVLink or xGMI rate for {names}, and over PCIe healthy machines differ tenfold")
             }
+            Self::GpuAcrossNodes(names) => {
+                format!("busbw knows no NVLink or xGMI rate for {names}, nor how fast it can feed the network")
+            }
+            Self::MixedGpus(names) => format!("busbw has no model of ranks on different GPUs: {names}"),
             Self::Ranks => "it needs two or more ranks, and the same known number on each node".into(),
             Self::Board(gpus, model) => format!("the links between {gpus} {model} depend on the board"),
             Self::Network => "it spans nodes, and their network is unknown".into(),
@@ -41,7 +49,9 @@ impl Unknown {
         match self {
             Self::HostMemory => "run it on GPUs".into(),
             Self::Gpu(names) if names.is_empty() => "keep the list of devices above the table".into(),
-            Self::Gpu(_) | Self::Board(..) => "compare it with a twin machine, using `busbw compare`".into(),
+            Self::Gpu(_) | Self::GpuAcrossNodes(_) | Self::MixedGpus(_) | Self::Board(..) => {
+                "compare it with a twin machine, using `busbw compare`".into()
+            }
             Self::Ranks => "run one rank on each GPU of every node, and keep the whole list of devices".into(),
             Self::Network => {
                 "give one node's ports and their rate to `busbw explain`, `doctor`, `import` or `report`, \
