@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::kinds::settings_in;
+use super::kinds::{Step, settings_in};
 use crate::text::words::clipped;
 
 const MOST_SETTINGS: usize = 1000;
@@ -42,23 +42,22 @@ pub struct Fixes<'a> {
 }
 
 impl Fixes<'_> {
-    pub fn worded(&self, steps: &[String]) -> String {
+    pub fn worded(&self, steps: &[Step]) -> String {
         let (mut open, mut taken) = (Vec::new(), Vec::new());
-        for step in steps.iter().filter(|step| self.can_help(step)) {
+        for step in steps.iter().filter(|step| self.can_help(step)).map(Step::text) {
             match settings_in(step).find(|setting| self.is_in_effect(setting)) {
                 Some("NCCL_DEBUG=INFO") => {}
                 Some(setting) => taken.push(format!("{setting} is in effect already, and did not help")),
-                None => open.push(self.as_a_check(step).unwrap_or(step.clone())),
+                None => open.push(self.as_a_check(step).unwrap_or(step.into())),
             }
         }
         [open, taken].concat().join("; ")
     }
 
-    fn can_help(&self, step: &str) -> bool {
-        match self.spans_nodes {
-            Some(true) => !step.starts_with("on one node"),
-            Some(false) => !step.starts_with("across nodes"),
-            None => true,
+    fn can_help(&self, step: &Step) -> bool {
+        match step {
+            Step::Always(_) => true,
+            Step::Where { spans_nodes, .. } => self.spans_nodes.is_none_or(|spans| spans == *spans_nodes),
         }
     }
 

@@ -104,9 +104,27 @@ pub struct Kind {
     survivable: bool,
     pub meaning: String,
     /// The steps, of which `fixes.rs` leaves out those that the log rules out.
-    pub fix: Vec<String>,
+    pub fix: Vec<Step>,
     #[cfg_attr(not(test), expect(dead_code))]
     sample: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Step {
+    Always(String),
+    /// It helps only a job that does, or does not, span nodes.
+    Where {
+        spans_nodes: bool,
+        text: String,
+    },
+}
+
+impl Step {
+    pub fn text(&self) -> &str {
+        let (Self::Always(text) | Self::Where { text, .. }) = self;
+        text
+    }
 }
 
 /// A regular expression, compiled when it is first needed.
@@ -167,7 +185,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let mut rows: BTreeMap<&str, Vec<Row>> = NOTABLE.into_iter().map(|word| (word, Vec::new())).collect();
     for (row, kind) in kinds.iter().enumerate() {
         kind.words.iter().for_each(|word| rows.entry(word).or_default().push(row));
-        rows.extend(kind.fix.iter().flat_map(|step| settings_in(step)).map(|setting| (setting, Vec::new())));
+        rows.extend(kind.fix.iter().flat_map(|step| settings_in(step.text())).map(|setting| (setting, Vec::new())));
     }
     let words = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).prefilter(false).build(rows.keys());
     let (words, rows_by_word) = (words.expect("the words are constants"), rows.into_values().collect());
