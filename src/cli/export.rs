@@ -112,9 +112,7 @@ impl Args {
     }
 
     fn write(&self, file: &Path, text: &str) -> Result<()> {
-        if store::is_own_file(&self.dir, file) {
-            return Err(Error::usage(format!("{} holds the sweep's results; choose another file", file.display())));
-        }
+        store::refuse_own_file(&self.dir, file)?;
         save::verbatim(file, text).map_err(|error| Error::usage(format!("cannot write {}: {error}", file.display())))
     }
 }

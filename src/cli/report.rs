@@ -39,9 +39,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         (None, _) => PAGE.into(),
     };
     let format = format_of(&file)?;
-    if args.dirs.iter().any(|dir| store::is_own_file(dir, &file)) {
-        return Err(Error::usage(format!("{} holds the sweep's results; choose another file", file.display())));
-    }
+    args.dirs.iter().try_for_each(|dir| store::refuse_own_file(dir, &file))?;
     let mut folders = args.dirs.iter().map(|dir| Results::read(dir)).collect::<Result<Vec<_>>>()?;
     for record in folders.iter_mut().flat_map(|results| results.run.topologies.values_mut()) {
         record.fingerprint.network = args.network.or(record.fingerprint.network);

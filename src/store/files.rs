@@ -38,11 +38,14 @@ pub fn create_folder(dir: &Path) -> Result<()> {
     std::fs::create_dir_all(dir).map_err(|error| Error::usage(format!("cannot create {}: {error}", dir.display())))
 }
 
-/// Whether writing to `file` would destroy results.
-pub fn is_own_file(dir: &Path, file: &Path) -> bool {
+/// Fails where writing to `file` would destroy results.
+pub fn refuse_own_file(dir: &Path, file: &Path) -> Result<()> {
     let is_same =
         |own: &&str| file.canonicalize().is_ok_and(|file| dir.join(own).canonicalize().is_ok_and(|own| own == file));
-    [RUN, TRIALS, MEASUREMENTS, PAIRED_DEFAULTS, RUNS].iter().any(is_same)
+    if [RUN, TRIALS, MEASUREMENTS, PAIRED_DEFAULTS, RUNS].iter().any(is_same) {
+        return Err(Error::usage(format!("{} holds the sweep's results; choose another file", file.display())));
+    }
+    Ok(())
 }
 
 /// The kernel releases the lock however the process ends.

@@ -14,7 +14,7 @@ mod verifications;
 mod writer;
 
 pub use self::archive::{Archive, Measured};
-pub use self::files::{is_own_file, replace};
+pub use self::files::{refuse_own_file, replace};
 pub use self::log::Log;
 pub use self::results::Results;
 pub use self::run_file::{Imported, TopologyRecord};
