@@ -23,102 +23,110 @@ const GPU: &str = "NCCL backend only";
 
 #[derive(clap::Args)]
 #[command(rename_all = "snake_case", args_override_self = true, infer_long_args = true, allow_negative_numbers = true)]
-#[command(after_help = "Example: mpirun -np 8 busbw bench all_reduce -b 8 -e 1G -f 2 -g 1 -c 1 -n 100")]
+#[command(after_help = "\
+Start one process (a rank) for each GPU with torchrun, srun or mpirun, or give one process several GPUs with -g.
+In the table, algbw is the size over the time, and busbw is the rate to compare with the speed of a link.
+
+Examples:
+  torchrun --nproc-per-node 8 --no-python busbw bench all_reduce -b 8 -e 1G -f 2
+  mpirun -np 16 busbw bench all_gather -b 1M -e 1G -f 2 -n 100 --csv rows.csv
+  busbw bench all_reduce -b 8 -e 1G -f 2 -g 8")]
 pub struct Args {
-    /// all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, alltoallv, gather, scatter, sendrecv or hypercube
+    /// all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, alltoallv, gather, scatter, sendrecv or
+    /// hypercube
     collective: Collective,
-    /// First size, such as 8, 64K or 1.5G
+    /// The smallest message size in bytes, such as 8, 64K or 1.5G
     #[arg(short = 'b', long, value_name = "SIZE", default_value = "32M", value_parser = parse_size)]
     minbytes: usize,
-    /// Largest size
+    /// The largest message size
     #[arg(short = 'e', long, value_name = "SIZE", default_value = "32M", value_parser = parse_size)]
     maxbytes: usize,
-    /// Bytes added at each step
+    /// Add this many bytes from one size to the next
     #[arg(short = 'i', long, value_name = "SIZE", default_value = "1M", value_parser = parse_size)]
     stepbytes: usize,
-    /// Factor at each step; above 1 it replaces -i
+    /// Multiply by this from one size to the next; above 1 it replaces -i
     #[arg(short = 'f', long, value_name = "N", default_value = "1", value_parser = within::<1, MOST>)]
     stepfactor: usize,
-    /// Timed iterations
+    /// How many iterations to time at each size
     #[arg(short = 'n', long, value_name = "N", default_value = "20", value_parser = within::<1, MOST>)]
     iters: usize,
-    /// Warm-up operations at each doubling of the size
+    /// How many warm-up operations to run at each doubling of the size
     #[arg(short = 'w', long, value_name = "N", default_value = "1", value_parser = within::<0, MOST>)]
     warmup_iters: usize,
-    /// Operations in each iteration, as one NCCL group
+    /// How many operations each iteration has, in one NCCL group
     #[arg(short = 'm', long, value_name = "N", default_value = "1", value_parser = within::<1, MOST>)]
     agg_iters: usize,
-    /// Passes through the sizes; 0 is forever
+    /// How many times to go through all sizes; 0 is forever
     #[arg(short = 'N', long, value_name = "N", default_value = "1", value_parser = within::<0, MOST>)]
     run_cycles: usize,
-    /// Data checks at each size; 0 is off
+    /// How many times to check the results at each size; 0 is off
     #[arg(short = 'c', long, value_name = "N", default_value = "1", value_parser = within::<0, MOST>)]
     check: usize,
-    /// sum, prod, max, min, avg, mulsum or all
+    /// The reduction: sum, prod, max, min, avg, mulsum or all
     #[arg(short = 'o', long, default_value = "sum", value_parser = one_or_all::<ReduceOp>)]
     op: Choice<ReduceOp>,
     /// int8, uint8, int32, uint32, int64, uint64, half, float, double, bfloat16, f8e4m3, f8e5m2 or all
     #[arg(short = 'd', long, value_name = "TYPE", default_value = "float", value_parser = one_or_all::<DataType>)]
     datatype: Choice<DataType>,
-    /// Root rank; -1 or all runs each in turn
+    /// The root of broadcast, reduce, gather and scatter; -1 or all takes each rank in turn
     #[arg(short = 'r', long, value_name = "RANK", default_value = "0", value_parser = root)]
     root: Choice<usize>,
-    /// Time across ranks: 0 rank 0's, 1 mean, 2 minimum, 3 maximum
+    /// Which time to show: 0 that of rank 0, 1 the mean of all ranks, 2 the minimum, 3 the maximum
     #[arg(short = 'a', long, value_name = "0-3", default_value = "1", value_parser = within::<0, 3>)]
     average: usize,
-    /// After each operation: 1 wait and barrier, 2 wait, 3 wait and an untimed barrier
+    /// After each operation: 0 go on, 1 wait and a barrier, 2 wait, 3 wait and an untimed barrier
     #[arg(short = 'z', long, value_name = "0-3", default_value = "0", value_parser = within::<0, 3>)]
     blocking: usize,
-    /// Seconds without progress that end the run, start-up included; 0 is off
+    /// End the run after this long without progress, start-up included; 0 is off
     #[arg(short = 'T', long, value_name = "SECONDS", default_value = "600", value_parser = within::<0, MOST>)]
     timeout: usize,
-    /// Shift both buffers by this many elements
+    /// Misalign both buffers by this many elements
     #[arg(short = 'u', long, value_name = "N", default_value = "0", value_parser = within::<0, MOST>)]
     unalign: usize,
-    /// Also time each iteration
+    /// Also time each iteration, and show their statistics
     #[arg(short = 'I', long, value_name = "0|1", default_value = "0", value_parser = within::<0, 1>)]
     per_iter_timing: usize,
-    /// Iterations left out of -I's statistics
+    /// Leave this many of the first iterations out of -I's statistics
     #[arg(short = 'K', long, value_name = "N", default_value = "0", value_parser = within::<0, MOST>)]
     per_iter_skip: usize,
     /// Add a timestamp to each row
     #[arg(short = 'S', long, value_name = "0|1", default_value = "0", value_parser = within::<0, 1>)]
     report_timestamps: usize,
-    /// Also write nccl-tests' JSON; an existing file is kept
+    /// Also write nccl-tests' JSON; if FILE exists, to FILE.0, FILE.1 and so on
     #[arg(short = 'J', long, value_name = "FILE")]
     output_file: Option<PathBuf>,
-    /// Also write the table at full precision
+    /// Also write the table as CSV, at full precision
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
-    /// nccl or mpi [default: nccl if the machine has an NVIDIA GPU]
+    /// nccl measures GPUs, and mpi host memory [default: nccl if the machine has an NVIDIA GPU]
     #[arg(long)]
     backend: Option<BackendKind>,
 
     /// The libnccl.so.2 to load [default: from the loader's path, NCCL_HOME or the Python environment]
     #[arg(long = "nccl-lib", alias = "nccl_lib", value_name = "FILE", help_heading = GPU)]
     nccl_lib: Option<PathBuf>,
-    /// Threads in each process
+    /// How many threads each process has
     #[arg(short = 't', long, value_name = "N", default_value = "1", value_parser = within::<1, 1024>, help_heading = GPU)]
     nthreads: usize,
-    /// GPUs for each thread
+    /// How many GPUs each thread drives
     #[arg(short = 'g', long, value_name = "N", default_value = "1", value_parser = within::<1, 1024>, help_heading = GPU)]
     ngpus: usize,
-    /// Each thread makes its own communicators
+    /// Let the threads create their communicators in parallel
     #[arg(short = 'p', long, value_name = "0|1", default_value = "0", value_parser = within::<0, 1>, help_heading = GPU)]
     parallel_init: usize,
     /// Capture the timed loop as a CUDA graph, and launch it this many times
     #[arg(short = 'G', long, value_name = "N", default_value = "0", value_parser = within::<0, MOST>, help_heading = GPU)]
     cudagraph: usize,
-    /// Use the null stream
+    /// Use CUDA's null stream
     #[arg(short = 'y', long, value_name = "0|1", default_value = "0", value_parser = within::<0, 1>, help_heading = GPU)]
     stream_null: usize,
-    /// Show the time to enqueue in place of the full time
+    /// Show the CPU's time to enqueue an operation, in place of its full time
     #[arg(short = 'C', long, value_name = "0|1", default_value = "0", value_parser = within::<0, 1>, help_heading = GPU)]
     report_cputime: usize,
-    /// Register the buffers: 1 locally, 2 as symmetric windows
+    /// Register the buffers with NCCL: 0 not at all, 1 locally, 2 as symmetric windows
     #[arg(short = 'R', long, value_name = "0-2", default_value = "0", value_parser = within::<0, 2>, help_heading = GPU)]
     local_register: usize,
-    /// 0 default, 1 efficiency, 2 zero
+    /// NCCL's policy for thread blocks (CTAs): 0 default, 1 efficiency, 2 zero-CTA
     #[arg(short = 'x', long, value_name = "0-2", value_parser = within::<0, 2>, help_heading = GPU)]
     cta_policy: Option<usize>,
     /// Add the GPU memory in use to the footer

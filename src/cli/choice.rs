@@ -7,13 +7,13 @@ use crate::text::words::counted;
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// The topology's name, if the sweep has several
+    /// Which topology (a layout of nodes and ranks) to take, if the sweep has several
     #[arg(long, value_name = "T")]
     topology: Option<String>,
     /// Choose the topology by its number of nodes
     #[arg(long, value_name = "N", conflicts_with = "topology")]
     nodes: Option<usize>,
-    /// The goal's name, if the sweep has several
+    /// Which goal (a range of sizes, such as small or large) to take, if the sweep has several
     #[arg(long, value_name = "G")]
     goal: Option<String>,
 }

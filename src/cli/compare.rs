@@ -11,19 +11,19 @@ use crate::text::console;
 #[derive(clap::Args)]
 #[command(after_help = "Example: busbw compare results/before results/after --threshold 0.03 --strict")]
 pub struct Args {
-    /// The results folder of a sweep or an import
+    /// The earlier results folder, from `busbw sweep` or `busbw import`
     #[arg(value_name = "OLD_DIR")]
     old: PathBuf,
-    /// A later one
+    /// The later results folder
     #[arg(value_name = "NEW_DIR")]
     new: PathBuf,
-    /// Exit 1 if a size takes this share more time (0.05 is 5%), and noise does not explain it
+    /// Exit 1 for a slowdown past this fraction (0.05 is 5%) that noise does not explain
     #[arg(long, value_name = "X", default_value = "0.05", value_parser = super::export::share, allow_negative_numbers = true)]
     threshold: f64,
-    /// Also exit 1 if the new folder lacks a topology, collective or size of the old, or ran on other ranks or types
+    /// Also exit 1 if the new run measured less than the old, or on other ranks or data types
     #[arg(long)]
     strict: bool,
-    /// For people, or for programs
+    /// The output format
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
 }

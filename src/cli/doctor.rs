@@ -27,32 +27,34 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  busbw doctor                          this node
-  mpirun -np 64 busbw doctor            all nodes, with one rank for each GPU
-  busbw doctor --sweep rccl.toml        node pairs, by that file's launcher and command")]
+#[command(after_help = "\
+The doctor changes nothing. It prints a fix for each finding, and exits 1 if one of them is an error.
+
+Examples:
+  busbw doctor                       checks this node
+  mpirun -np 64 busbw doctor         checks and measures all nodes, with one rank for each GPU; also srun or torchrun
+  busbw doctor --sweep rccl.toml     measures pairs of nodes, with that sweep file's launcher and benchmark")]
 pub struct Args {
     /// Read DIR/sys, DIR/proc, DIR/dev and DIR/etc in place of the machine's
     #[arg(long, value_name = "DIR", conflicts_with = "sweep")]
     root: Option<PathBuf>,
-    /// The libnccl.so.2 to judge and measure [default: as for `bench`]
+    /// The libnccl.so.2 to check and measure [default: as for `bench`]
     #[arg(long, value_name = "FILE", conflicts_with = "sweep")]
     nccl_lib: Option<PathBuf>,
     /// Seconds after which a pair, or a vendor's tool, counts as hung [default: 120 for a pair, 20 for a tool]
     #[arg(short = 'T', long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: Option<u64>,
-    /// One node's ports and the rate of each, such as 8x400G [default: its active RDMA ports]
+    /// One node's network ports and the Gb/s of each, such as 8x400G [default: its active RDMA ports]
     #[arg(long, value_name = "PORTSxRATE")]
     network: Option<Network>,
-    /// json gives {"findings": [{"id", "severity", "subject", "message", "fix"}]}; prometheus gives a text file for
-    /// node_exporter
+    /// The output format; prometheus is for node_exporter
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
 
-    /// Launch each pair of hosts with this file's launcher and command
+    /// Launch each pair of nodes separately, with this sweep file's launcher and benchmark
     #[arg(long, value_name = "SWEEP.toml", help_heading = MEASURING)]
     sweep: Option<PathBuf>,
-    /// The topology of that file [default: the one with the most hosts]
+    /// Which topology of that file has the hosts [default: the one with the most hosts]
     #[arg(long, value_name = "NAME", requires = "sweep", help_heading = MEASURING)]
     topology: Option<String>,
     /// Measure every pair of nodes, in about as many rounds as there are nodes
@@ -61,13 +63,13 @@ pub struct Args {
     /// The message size [default: 128M for pairs of GPUs, 1G against the expected bandwidth, 4M on host memory]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = MEASURING)]
     size: Option<usize>,
-    /// Seconds to wait before something slow is measured again; it doubles for the second and the third time
+    /// How long to wait before measuring a slow pair again; it doubles with each repeat
     #[arg(long, value_name = "SECONDS", default_value_t = 2, value_parser = clap::value_parser!(u64).range(0..=600), help_heading = MEASURING)]
     pause: u64,
-    /// nccl or mpi [default: nccl if any node has an NVIDIA GPU]
+    /// nccl measures GPUs, and mpi host memory [default: nccl if any node has an NVIDIA GPU]
     #[arg(long, conflicts_with = "sweep", help_heading = MEASURING)]
     backend: Option<BackendKind>,
-    /// Only compare the nodes' facts
+    /// Only check and compare the nodes' hardware, versions and settings
     #[arg(long, conflicts_with_all = ["sweep", "full", "size"], help_heading = MEASURING)]
     no_measure: bool,
     /// From `busbw sweep`.

@@ -13,15 +13,18 @@ use crate::text::{console, file};
 const START_BYTES: u64 = 64 << 10;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples: busbw explain slurm-4711.out nccl.*.log\n          busbw explain /tmp/nccl_trace_rank_*"
-)]
+#[command(after_help = "\
+Logs tell most under NCCL_DEBUG=INFO. The exit status is 1 if a finding is an error.
+
+Examples:
+  busbw explain slurm-4711.out nccl.*.log          why did this job fail?
+  busbw explain /tmp/nccl_trace_rank_*             which rank made it hang?
+  busbw explain all_reduce.log --network 8x400G    is this benchmark's bandwidth good?")]
 pub struct Args {
-    /// The logs of one job, best written under NCCL_DEBUG=INFO, and its dumps of PyTorch's flight recorder. They may
-    /// be gzipped; - is standard input
+    /// All logs and flight recorder dumps of one job. They may be gzipped; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// One node's network ports and the rate of each, such as 8x400G, to judge a benchmark between nodes
+    /// One node's network ports and the Gb/s of each, such as 8x400G, to judge a benchmark across nodes
     #[arg(long, value_name = "PORTSxRATE")]
     network: Option<Network>,
     #[command(flatten)]

@@ -13,28 +13,34 @@ use crate::store::{self, Results};
 use crate::text::{console, save};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: busbw export results/h100 --goal large -o nccl.env")]
+#[command(after_help = "\
+An env file has one setting for all message sizes. Per-size rules have one for each range of sizes.
+
+Examples:
+  busbw export results/h100 --goal large -o nccl.env                 a file to source in the job script
+  busbw export results/h100 --goal large --format k8s                a container's env list
+  busbw export results/h100 --goal all --format tuner -o rules.conf  rules for NCCL, and rules.conf.env to load them")]
 pub struct Args {
-    /// A sweep's results folder
+    /// The results folder, from `busbw sweep` or `busbw import`
     dir: PathBuf,
     #[command(flatten)]
     choice: Choice,
-    /// env, json, nccl-conf, mpirun, slurm, docker or k8s; per-size rules as tuner or ompi-rules
+    /// env, json, nccl-conf, mpirun, slurm, docker or k8s; for per-size rules, tuner (NCCL) or ompi-rules
     #[arg(long, default_value = "env")]
     format: Format,
     /// Write to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Pick again, with no size slower than the defaults by more than this share (0.05 is 5%)
+    /// Choose the winner again, so that no size slows down by more than this fraction (0.05 is 5%)
     #[arg(long, value_name = "X", value_parser = share, allow_negative_numbers = true)]
     max_regression: Option<f64>,
-    /// Write nothing and exit 1 if the verdict is `unconfirmed`
+    /// Write nothing and exit 1 if the gain has not been confirmed in fresh launches
     #[arg(long)]
     require_confirmed: bool,
-    /// The tuner plugin as the job sees it [default: libnccl-tuner-busbw.so beside this program]
+    /// Where the job finds the tuner plugin [default: the topology's `plugin`, or the one installed with busbw]
     #[arg(long, value_name = "PATH")]
     plugin: Option<PathBuf>,
-    /// Put the tuner's rules of all topologies in one file
+    /// With --format tuner, put the rules of all topologies in one file
     #[arg(long, conflicts_with_all = ["topology", "nodes"])]
     all_topologies: bool,
 }

@@ -14,7 +14,7 @@ pub enum Format {
 
 #[derive(clap::Args)]
 pub struct Output {
-    /// json gives {"findings": [{"id", "severity", "subject", "message", "fix"}]}
+    /// The output format; in json, each finding has id, severity, subject, message and fix
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: Format,
 }

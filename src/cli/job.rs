@@ -13,25 +13,25 @@ const MOST_STEPS: i64 = 10_000;
 #[command(next_help_heading = "Your own job")]
 #[command(group = clap::ArgGroup::new("pattern").args(["step_time", "rate"]).requires("command"))]
 pub struct JobArgs {
-    /// Judge by a number in the job's output that should be low: the first group of REGEX
+    /// Read the step time from the job's output, as the first group of REGEX; lower is better
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     step_time: Option<String>,
-    /// Judge by a number that should be high, such as tokens per second
+    /// Read a rate such as tokens per second in the same way; higher is better
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     rate: Option<String>,
-    /// How many of the first matches to leave out
+    /// How many of the first steps (matches of REGEX) to leave out
     #[arg(long, value_name = "N", default_value_t = 10, requires = "pattern")]
     #[arg(value_parser = clap::value_parser!(u16).range(..=MOST_STEPS))]
     warmup: u16,
-    /// How many matches to take after those. The job is then ended
+    /// How many steps to time after those. The job is then ended
     #[arg(long, value_name = "N", default_value_t = 20, requires = "pattern")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=MOST_STEPS))]
     steps: u16,
-    /// How long to wait for the next match, or with no pattern for the job's end [default: the sweep file's timeout;
-    /// with no pattern, none]
+    /// How long to wait for the next step [default: the sweep file's timeout]. Without a REGEX, it limits a whole run
+    /// and has no default
     #[arg(long, value_name = "TIME", value_parser = crate::sweep::file::parse_seconds, requires = "command")]
     job_timeout: Option<f64>,
-    /// The job, with its launcher. With no pattern, its wall time is the judge
+    /// The job's command, with its launcher. Without --step-time or --rate, its wall time is compared
     #[arg(last = true)]
     command: Vec<String>,
 }

@@ -10,7 +10,7 @@ use crate::text::console;
 #[derive(clap::Args)]
 #[command(after_help = "Example: busbw links ~/bin && all_reduce_perf -b 8 -e 1G -f 2 -g 8")]
 pub struct Args {
-    /// The folder for the links; it is created if need be
+    /// The folder for the links; it is created if it does not exist
     dir: PathBuf,
 }
 

@@ -12,15 +12,20 @@ use crate::text::words::{counted, one_line};
 use crate::text::{console, file};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: busbw lint train.sbatch --nccl-version 2.21")]
+#[command(after_help = "\
+The files are read and never run. The exit status is 1 if a finding is an error.
+
+Examples:
+  busbw lint train.sbatch --nccl-version 2.21    checks a script for that NCCL
+  env | busbw lint -                             checks this shell")]
 pub struct Args {
-    /// A shell or sbatch script, Dockerfile, nccl.conf, env file, YAML or sweep file; - is standard input. It is never run
+    /// A shell or sbatch script, Dockerfile, nccl.conf, env file, YAML or sweep file; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The NCCL to judge for [default: the one in an export's header, or else the newest known]
+    /// The NCCL version that the job uses [default: the one in an exported file's header, or the newest known]
     #[arg(long, value_name = "X.Y")]
     nccl_version: Option<NcclVersion>,
-    /// shell, nccl-conf, env-file, dockerfile, yaml or sweep-file [default: told from the name and the text]
+    /// shell, nccl-conf, env-file, dockerfile, yaml or sweep-file [default: detected from the file]
     #[arg(long)]
     syntax: Option<Syntax>,
     #[command(flatten)]

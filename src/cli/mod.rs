@@ -30,10 +30,14 @@ use crate::model::{Collective, Error, Exit, Result};
 use crate::text::console;
 
 const AFTER_HELP: &str = "\
-Example: busbw init && busbw sweep sweep.toml
+Examples:
+  srun busbw doctor                              is the cluster healthy?
+  srun busbw bench all_reduce -b 8 -e 1G -f 2    how fast is it, and is that good?
+  busbw init && busbw sweep sweep.toml           which settings make it faster?
+  busbw explain job.log                          why did this job fail or hang?
 
-Results go to standard output, all else to standard error. NO_COLOR turns colour off.
-Exit status: 0 done; 1 found a problem; 2 bad usage or input; 3 the environment failed.";
+Results go to standard output, and everything else to standard error. NO_COLOR turns colour off.
+Exit status: 0 success; 1 a problem was found; 2 bad usage or input; 3 no GPU, library or launcher, or a hang.";
 
 #[derive(Parser)]
 #[command(name = "busbw", version, about, after_help = AFTER_HELP)]
@@ -44,31 +48,31 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Measure one collective, as nccl-tests does
+    /// Measure the time and bandwidth of one collective, as nccl-tests does
     Bench(Box<bench::Args>),
-    /// Write a sweep file that fits this machine or Slurm allocation
+    /// Write a sweep file, which lists the settings worth trying on this machine or allocation
     Init(init::Args),
-    /// Search for the best settings, and confirm them against the defaults
+    /// Search for the fastest NCCL or MPI settings, and confirm them against the library's defaults
     Sweep(sweep::Args),
-    /// Write a sweep's recommendation
+    /// Write the settings that a sweep recommends, as an env file or in another format
     Export(export::Args),
-    /// Measure a recommendation against the defaults again
+    /// Check that the recommended settings still beat the defaults, in the benchmark or in your own job
     Verify(verify::Args),
-    /// Show a results folder as a page with plots, one plot, or a summary
+    /// Turn results into a web page, a plot or a Markdown summary
     Report(report::Args),
-    /// Find out why this node, or the cluster under mpirun, is slow or hangs
+    /// Check a node or a cluster for faults that make collectives slow or hang
     Doctor(doctor::Args),
-    /// Check the NCCL settings in a script, Dockerfile or nccl.conf
+    /// Find wrong or harmful NCCL settings in a job script, Dockerfile, manifest or nccl.conf
     Lint(lint::Args),
-    /// Summarise NCCL, PyTorch and benchmark logs, and name the root cause
+    /// Say why a job failed or hung, from its logs or PyTorch's flight recorder dumps
     Explain(explain::Args),
-    /// Turn logs of nccl-tests and its relatives into a results folder
+    /// Turn logs of nccl-tests and other benchmarks into a results folder, to plot or compare them
     Import(import::Args),
-    /// Show what changed between two results folders
+    /// Compare two results folders, and exit 1 if the newer one is slower
     Compare(compare::Args),
     /// Create all_reduce_perf and nccl-tests' other names, as links to this program
     Links(links::Args),
-    /// Write the NCCL tuner plugin, which per-size rules need
+    /// Write the NCCL tuner plugin, a library that applies different settings at different message sizes
     Plugin(plugin::Args),
     /// Print the completions for a shell
     Completions(completions::Args),

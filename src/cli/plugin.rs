@@ -10,9 +10,12 @@ use crate::text::{console, save};
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tuner-plugin.so"));
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: busbw plugin /shared/lib")]
+#[command(after_help = "\
+This is needed only after `cargo install`, or to copy the plugin elsewhere. The wheel and the tarball include it.
+
+Example: busbw plugin /shared/lib")]
 pub struct Args {
-    /// The folder for it; it is created if need be [default: this program's, where sweep and export look]
+    /// The folder to write it to [default: this program's folder, where sweep and export look]
     dir: Option<PathBuf>,
 }
 

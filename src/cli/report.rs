@@ -11,20 +11,20 @@ use crate::text::{console, save};
 #[command(after_help = "Examples:\n  busbw report results/h100 -o ticket.md\n  \
                         busbw report results/before results/after --network 8x400G -o both.html")]
 pub struct Args {
-    /// Results folders; the curves of several are overlaid
+    /// Results folders, from `busbw sweep` or `busbw import`; the curves of several are overlaid
     #[arg(value_name = "DIR", required = true)]
     dirs: Vec<PathBuf>,
     /// A page (.html), the main plot (.svg) or a summary (.md); - prints the page [default: DIR/report.html, or
     /// ./report.html for several folders]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// One node's network ports and their rate, such as 8x400G, to show what a healthy cluster reaches
+    /// One node's network ports and the Gb/s of each, such as 8x400G, to show the expected bandwidth
     #[arg(long, value_name = "PORTSxRATE")]
     network: Option<Network>,
-    /// Show only this topology
+    /// Show only this topology (a layout of nodes and ranks)
     #[arg(long, value_name = "T")]
     topology: Option<String>,
-    /// Show only this goal
+    /// Show only this goal (a range of sizes, such as small or large)
     #[arg(long, value_name = "G")]
     goal: Option<String>,
     /// Plot only this collective

@@ -10,29 +10,34 @@ use crate::text::console;
 const JOB_RUNS: &str = "about 20 times";
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  busbw sweep sweeps/nccl-node.toml --out results/h100
+#[command(after_help = "\
+A sweep starts the ranks itself, so run it without mpirun, srun or torchrun in front.
+It leaves an env file with the recommended settings, and report.html, in the results folder.
+A job given after -- runs about 20 times and is cut short, so it must not write checkpoints that matter.
+
+Examples:
+  busbw init && busbw sweep sweep.toml --budget 20m
   busbw sweep sweep.toml --step-time 'took ([0-9.]+) ms' -- srun python train.py")]
 pub struct Args {
-    /// The sweep file
+    /// The sweep file, which lists the settings to try; `busbw init` writes one
     #[arg(value_name = "SWEEP.toml")]
     file: PathBuf,
-    /// The results folder [default: results/<name>]
+    /// The results folder [default: results/NAME, after the sweep file or its `name` key]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// End within this time, such as 90s or 20m [default: the sweep file's budget]
     #[arg(long, value_name = "TIME", value_parser = sweep::file::parse_seconds)]
     budget: Option<f64>,
-    /// Go on with an unfinished sweep in that folder
+    /// Continue the unfinished sweep in the results folder
     #[arg(long)]
     resume: bool,
-    /// Print the commands, and launch and write nothing
+    /// Only print the commands that would be launched
     #[arg(long)]
     dry_run: bool,
-    /// Sweep even if the check before it finds an error
+    /// Sweep even if the doctor's checks at the start find an error
     #[arg(long)]
     ignore_check: bool,
-    /// On a terminal too, print a line for each trial and a ranking in place of the progress bar
+    /// Print a line for each trial and a ranking in place of the progress bar, as in a log
     #[arg(short, long)]
     verbose: bool,
     #[command(flatten)]

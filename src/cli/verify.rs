@@ -11,11 +11,15 @@ use crate::store::Results;
 use crate::sweep;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example: busbw verify results/h100 --goal large --step-time 'took ([0-9.]+) ms' -- srun python train.py"
-)]
+#[command(after_help = "\
+The exit status is 1 if the gain is gone.
+A job given after -- runs 7 times or more and is cut short, so it must not write checkpoints that matter.
+
+Examples:
+  busbw verify results/h100 --goal large
+  busbw verify results/h100 --goal large --step-time 'took ([0-9.]+) ms' -- srun python train.py")]
 pub struct Args {
-    /// A sweep's results folder
+    /// The results folder, from `busbw sweep` or `busbw import`
     dir: PathBuf,
     #[command(flatten)]
     choice: Choice,

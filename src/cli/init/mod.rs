@@ -21,16 +21,21 @@ use crate::text::console;
 const USUAL_FILE: &str = "sweep.toml";
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: busbw init && busbw sweep sweep.toml")]
+#[command(after_help = "\
+Run it on a GPU node, inside the allocation if there is one.
+
+Examples:
+  busbw init && busbw sweep sweep.toml                  for data-parallel training
+  busbw init --collectives all_gather,reduce_scatter    for FSDP
+  busbw init --collectives alltoall,sendrecv            for expert and pipeline parallelism")]
 pub struct Args {
     /// The file to write, which is never overwritten; - only prints it [default: sweep.toml, also printed]
     #[arg(short, long, value_name = "SWEEP.toml")]
     output: Option<PathBuf>,
-    /// nccl or mpi [default: nccl where this machine or Slurm allocation has GPUs]
+    /// The library to tune: nccl or mpi [default: nccl where this machine or Slurm allocation has GPUs]
     #[arg(long)]
     backend: Option<BackendKind>,
-    /// For NCCL, what your job calls most: FSDP all_gather,reduce_scatter; experts alltoall; pipelines sendrecv
-    /// [default: all_reduce]
+    /// For NCCL, the collectives that your job calls most [default: all_reduce]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     collectives: Vec<Collective>,
     /// How many nodes to tune for [default: those of the allocation, or 1]
@@ -39,7 +44,7 @@ pub struct Args {
     /// A host file of Open MPI or MPICH [default: the hosts of the Slurm, PBS or LSF allocation, or this machine]
     #[arg(long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
-    /// Fit the file to a copy of a GPU node's /sys, /proc and /etc, and not to this machine
+    /// Read a copy of a GPU node's /sys, /proc and /etc under DIR, in place of this machine's
     #[arg(long, value_name = "DIR", conflicts_with = "backend")]
     root: Option<PathBuf>,
 }
