@@ -1,6 +1,6 @@
-//! What else must hold for a variable to have any effect, as the catalogue states it.
+//! What else must hold for a variable to have any effect, as the catalogue and Open MPI's tables state it.
 
-use super::variables;
+use super::{open_mpi, variables};
 use crate::model::{Algorithm, Collective, Settings};
 use crate::text::words::abridged;
 
@@ -21,6 +21,7 @@ pub struct Circumstances<'a> {
     pub settings: &'a Settings,
     pub collectives: &'a [Collective],
     pub nodes: Option<usize>,
+    pub open_mpi_release: Option<u32>,
     /// Whether an algorithm may run one of the collectives.
     pub may_run: &'a dyn Fn(Algorithm) -> bool,
 }
@@ -28,7 +29,9 @@ pub struct Circumstances<'a> {
 /// What follows the variable's name in a sentence that says why it does nothing here, if so.
 pub fn why_idle(name: &str, here: &Circumstances) -> Option<String> {
     let mut dependencies = variables::lookup(name)?.traits.iter().copied().filter_map(Dependency::parse);
-    dependencies.find_map(|dependency| dependency.unmet(here))
+    dependencies
+        .find_map(|dependency| dependency.unmet(here))
+        .or_else(|| open_mpi::why_unread(name, here.settings, here.open_mpi_release))
 }
 
 impl Dependency {

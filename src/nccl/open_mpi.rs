@@ -70,6 +70,19 @@ const BUILT_FROM: [(&str, usize, &[&str]); 4] = [
     ("allreduce", 7, &["allgather", "gather", "bcast"]),
     ("reduce_scatter_block", 1, &["reduce", "scatter"]),
 ];
+/// The algorithms that read a parameter: family, parameter, numbers, and the first release in which they do.
+/// bcast's 8 and 9 are handed a segment size, and never use it.
+const READERS: [(&str, &str, &[usize], u32); 7] = [
+    ("allgather", "tree_fanout", &[2], 6),
+    ("allreduce", "segmentsize", &[5], 0),
+    ("bcast", "chain_fanout", &[2], 0),
+    ("bcast", "segmentsize", &[2, 3, 4, 5, 6, 7], 0),
+    ("gather", "segmentsize", &[3], 0),
+    ("reduce", "chain_fanout", &[2, 8], 0),
+    ("reduce", "segmentsize", &[2, 3, 4, 5, 6, 8], 0),
+];
+/// Open MPI registers these whether or not an algorithm of the family reads them.
+const PARAMETERS: [&str; 3] = ["segmentsize", "tree_fanout", "chain_fanout"];
 
 /// An algorithm that takes the place of Open MPI's own choice.
 #[derive(Clone, Copy)]
@@ -120,6 +133,15 @@ impl Forced {
         self.name() == Some("two_proc")
     }
 
+    /// In an unknown release, whether it may.
+    fn reads(self, parameter: &str, release: Option<u32>) -> bool {
+        READERS.iter().any(|&(family, read, numbers, since)| {
+            (family, read) == (self.family.name, parameter)
+                && numbers.contains(&self.number)
+                && release.is_none_or(|release| release >= since)
+        })
+    }
+
     fn name(self) -> Option<&'static str> {
         self.family.names().nth(self.number)
     }
@@ -142,6 +164,17 @@ pub fn algorithm_values(variable: &str) -> Option<Vec<&'static str>> {
     static NUMBERS: LazyLock<Vec<String>> = LazyLock::new(|| (0..16).map(|number| number.to_string()).collect());
     let family = FAMILIES.iter().find(|family| family.variable() == variable)?;
     Some(NUMBERS.iter().map(String::as_str).take(family.names().count()).chain(family.names()).collect())
+}
+
+/// If `variable` is a parameter that no algorithm reads under `settings`, what follows its name in a sentence on why.
+pub fn why_unread(variable: &str, settings: &Settings, release: Option<u32>) -> Option<String> {
+    let (name, parameter) = variable.strip_prefix(TUNED)?.split_once("_algorithm_")?;
+    let family = FAMILIES.iter().find(|family| family.name == name).filter(|_| PARAMETERS.contains(&parameter))?;
+    match family.forced_by(settings) {
+        // Open MPI's own choice comes with parameters of its own.
+        None => Some(format!("does nothing without {}", family.variable())),
+        Some(forced) => (!forced.reads(parameter, release)).then(|| format!("is not read by {forced}")),
+    }
 }
 
 /// Every family has variables for fan-outs, but only for these two do they shape a tree or a chain in all releases.
@@ -267,6 +300,23 @@ mod tests {
         };
         assert_eq!(["ring", "2", "0"].map(kept), ["allreduce", "allreduce bcast", "allreduce bcast"]);
         assert_eq!(kept("allgather_reduce"), "allgather allreduce bcast");
+    }
+
+    #[test]
+    fn a_parameter_counts_only_beside_an_algorithm_that_reads_it() {
+        let readers = |family: &str, parameter: &str, release: Option<u32>| -> Vec<usize> {
+            let is_read = |number: &usize| {
+                let settings = format!("{TUNED}{family}_algorithm={number}").parse().unwrap();
+                why_unread(&format!("{TUNED}{family}_algorithm_{parameter}"), &settings, release).is_none()
+            };
+            (0..10).filter(is_read).collect()
+        };
+        assert_eq!(readers("allreduce", "segmentsize", Some(4)), [5]);
+        assert_eq!(readers("bcast", "segmentsize", Some(5)), [2, 3, 4, 5, 6, 7]);
+        assert_eq!(readers("bcast", "chain_fanout", Some(5)), [2]);
+        assert!(readers("reduce_scatter_block", "segmentsize", None).is_empty());
+        assert!(readers("allgather", "tree_fanout", Some(5)).is_empty());
+        assert_eq!([Some(6), None].map(|release| readers("allgather", "tree_fanout", release)), [[2], [2]]);
     }
 
     #[test]

@@ -210,7 +210,6 @@ impl<'a> Constraints<'a> {
                 |&c: &Collective| selection::protocols(settings, c).is_some_and(|list| !list.contains(protocol));
             self.bench.collectives.iter().all(without)
         };
-        let parent = name.split_once("_algorithm_").map(|(stem, _)| format!("{stem}_algorithm"));
         if let Some(version) = self.version.filter(unread) {
             Some(format!("is not read by NCCL {version}"))
         } else if variable.default == Some(value) && !self.outside.has(name) {
@@ -219,11 +218,15 @@ impl<'a> Constraints<'a> {
             Some(format!("serves only the protocol {protocol}"))
         } else if [ALGO, PROTO].contains(&name) && self.governed().next().is_none() {
             Some("does not govern collectives built from Send and Recv".into())
-        } else if let Some(parent) = parent.filter(|parent| !settings.has(parent)) {
-            Some(format!("does nothing without {parent}"))
         } else {
             let may_run = &|algorithm| self.may_run(algorithm, settings);
-            let here = Circumstances { settings, collectives: &self.bench.collectives, nodes: self.nodes, may_run };
+            let here = Circumstances {
+                settings,
+                collectives: &self.bench.collectives,
+                nodes: self.nodes,
+                open_mpi_release: self.open_mpi_release,
+                may_run,
+            };
             dependencies::why_idle(name, &here)
         }
     }

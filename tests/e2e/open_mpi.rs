@@ -34,6 +34,20 @@ fn a_file_works_alone_holds_no_idle_variable_and_undoes_the_rules() {
 }
 
 #[test]
+fn a_segment_size_is_tried_only_with_an_algorithm_that_reads_it() {
+    let segments = format!("{ALLREDUCE}_segmentsize");
+    let space = format!("[space]\n{ALLREDUCE} = [\"default\", 4, 5]\n{segments} = [\"default\", \"64K\"]");
+    let case = Case::scripted(RING_WINS, &format!("env = {{ FAKE_VERSION = \"\" }}\n{space}"));
+    case.sweep();
+    let mut causes: Vec<String> = case.trials("status", "skipped").iter().map(|row| row["cause"].clone()).collect();
+    causes.sort();
+    let reasons = [&format!("does nothing without {ALLREDUCE}"), "is not read by allreduce's algorithm 4 (ring)"];
+    assert_eq!(causes, reasons.map(|reason| format!("cannot differ: {segments} {reason}")));
+    let ring_in_segments = format!("{ALLREDUCE}=4 {segments}=");
+    assert!(case.trials("status", "ok").iter().all(|row| !row["settings"].contains(&ring_in_segments)));
+}
+
+#[test]
 fn an_algorithm_for_two_ranks_is_exported_only_as_a_rule() {
     let rest = "collectives = [\"alltoall\"]\nenv = { FAKE_VERSION = \"\" }\n[space]\n\
                 OMPI_MCA_coll_tuned_alltoall_algorithm = [\"default\", 5]";
