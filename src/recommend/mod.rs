@@ -167,10 +167,15 @@ impl<'a> Advice<'a> {
     pub fn passed_over_in_words(&self) -> Vec<String> {
         const SHOWN: usize = 3;
         let all = &self.recommendation.passed_over;
+        let source = if self.record.job.is_some() { " in the benchmark" } else { "" };
         let sentences = |other: &PassedOver| {
             let PassedOver { settings, speedup, why, .. } = other;
             let command = self.command_to_take(other).map(|command| format!(" To take it: {command}"));
-            format!("Passed over {}: {why}. It gained {speedup:.2}x.{}", settings.label(), command.unwrap_or_default())
+            format!(
+                "Passed over {}: {why}. It gained {speedup:.2}x{source}.{}",
+                settings.label(),
+                command.unwrap_or_default()
+            )
         };
         let more =
             (all.len() > SHOWN).then(|| format!("The JSON export lists all {} that were passed over.", all.len()));

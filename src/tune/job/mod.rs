@@ -56,10 +56,9 @@ impl Judge<'_> {
         let chosen = contenders.iter().find(|contender| contender.settings == recommendation.settings);
         let to_beat = chosen.map_or(1.0, |chosen| chosen.benchmark_speedup) * (1.0 + NOTABLE_GAIN);
         for contender in contenders.iter().filter(|&contender| Some(contender) != chosen) {
-            let Some((reason, why)) = self.why_not(contender, &lost) else { continue };
+            let Some((reason, why)) = self.why_not(contender, chosen, &lost) else { continue };
             let Contender { settings, benchmark_speedup: speedup, .. } = contender.clone();
-            if speedup >= to_beat {
-                let why = format!("{why}; the benchmark had favoured it");
+            if speedup >= to_beat || self.is_faster_in_job(contender, &recommendation, &lost) {
                 recommendation.passed_over.push(PassedOver { settings, speedup, reason, why, cost: None });
             } else if reason == Reason::Failed {
                 recommendation.notes.push(format!("Ruled out {}: {why}.", settings.label()));
@@ -201,7 +200,7 @@ impl Judge<'_> {
     }
 
     fn keep_defaults(&self, contenders: &[Contender], lost: &[Lost]) -> Recommendation {
-        let reasons: Vec<Reason> = contenders.iter().filter_map(|one| Some(self.why_not(one, lost)?.0)).collect();
+        let reasons: Vec<Reason> = contenders.iter().filter_map(|one| Some(self.why_not(one, None, lost)?.0)).collect();
         let by_weight = [Reason::OutOfTime, Reason::TooNoisy, Reason::Failed, Reason::NoGain];
         let reason = by_weight.into_iter().find(|reason| reasons.contains(reason));
         let best_tested = lost.iter().find(|lost| lost.reason != Reason::Failed);
@@ -227,7 +226,16 @@ impl Judge<'_> {
         Recommendation { settings, speedup, ..Recommendation::defaults(Verdict::Unconfirmed, vec![note]) }
     }
 
-    fn why_not(&self, contender: &Contender, lost: &[Lost]) -> Option<(Reason, String)> {
+    /// Like against like: fresh runs if the contender had them, and else the first ones.
+    fn is_faster_in_job(&self, contender: &Contender, taken: &Recommendation, lost: &[Lost]) -> bool {
+        let speedups = match lost.iter().find(|lost| lost.finalist == contender).map(|lost| &lost.result.outcome) {
+            Some(JobOutcome::NoGain(gain) | JobOutcome::Unclear(gain)) => Some((gain.speedup, taken.speedup)),
+            _ => self.screened_speedup(&contender.settings).zip(self.screened_speedup(&taken.settings)),
+        };
+        speedups.is_some_and(|(own, to_beat)| own >= to_beat * (1.0 + NOTABLE_GAIN))
+    }
+
+    fn why_not(&self, contender: &Contender, chosen: Option<&Contender>, lost: &[Lost]) -> Option<(Reason, String)> {
         if let Some(lost) = lost.iter().find(|lost| lost.finalist == contender) {
             return Some((lost.reason, lost.result.in_words()));
         }
@@ -241,7 +249,7 @@ impl Judge<'_> {
             None => (Reason::OutOfTime, "the time ran out before the job ran under it".into()),
             Some(speedup) => (
                 if speedup < 1.0 + NOTABLE_GAIN { Reason::NoGain } else { Reason::TooNoisy },
-                format!("the job's speed-up was {speedup:.3}x in its first runs"),
+                why_untested(speedup, chosen.and_then(|chosen| self.screened_speedup(&chosen.settings))),
             ),
         })
     }
@@ -252,6 +260,22 @@ struct Lost<'a> {
     finalist: &'a Contender,
     result: JobResult,
     reason: Reason,
+}
+
+/// Both speed-ups are from screening, since the verdict's comes from other runs and does not compare with them.
+fn why_untested(own: f64, chosen: Option<f64>) -> String {
+    let why = match chosen {
+        Some(chosen) if own <= chosen => {
+            format!("it was no faster than the recommended settings ({own:.3}x against {chosen:.3}x)")
+        }
+        Some(chosen) => format!(
+            "its lead over the recommended settings ({own:.3}x against {chosen:.3}x) was too small to pay for more \
+             variables"
+        ),
+        None if own < 1.0 + LEAST_GAIN => format!("it showed no gain worth testing ({own:.3}x)"),
+        None => format!("it gained {own:.3}x, but others ranked higher and got the fresh runs"),
+    };
+    format!("in the job's first runs {why}")
 }
 
 fn tuned(winner: &Contender, gain: JobGain, result: JobResult) -> Recommendation {

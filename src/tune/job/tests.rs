@@ -73,6 +73,27 @@ fn the_job_overrules_the_benchmark_and_says_why() {
 }
 
 #[test]
+fn a_contender_that_got_no_fresh_runs_is_set_against_the_winners_first_ones() {
+    let why = |short_list: &[&str]| {
+        let found = Simulated::new(0.0001, 1).decide(short_list);
+        assert_eq!(found.settings.to_string(), "TIME=80");
+        found.passed_over[0].why.clone()
+    };
+    assert!(why(&["TIME=90", "TIME=80"]).ends_with("no faster than the recommended settings (1.111x against 1.250x)"));
+    assert!(
+        why(&["TIME=79.8 A=1", "TIME=80"]).ends_with("(1.253x against 1.250x) was too small to pay for more variables")
+    );
+}
+
+#[test]
+fn what_is_clearly_faster_in_the_job_alone_is_named_too() {
+    let found = Simulated::new(0.0001, 1).decide(&["TIME=80", "TIME=50 WRONG=1", "TIME=90"]);
+    let passed_over: Vec<_> =
+        found.passed_over.iter().map(|other| (other.settings.get("TIME"), other.reason)).collect();
+    assert_eq!(passed_over, [(Some("50"), Reason::Failed)]);
+}
+
+#[test]
 fn the_reason_for_the_defaults_says_no_more_than_the_runs_do() {
     let reason = |noise: f64, short_list: &[&str]| Simulated::new(noise, 2).decide(short_list).reason;
     assert_eq!(reason(0.005, &["TIME=100", "TIME=130"]), Some(Reason::NoGain));
