@@ -45,6 +45,13 @@ pub struct Row {
     pub judgement: Judgement,
 }
 
+impl Row {
+    /// Past the threshold, and neither shown to be real nor ruled out.
+    pub fn is_in_doubt(&self, threshold: f64) -> bool {
+        self.change > threshold && matches!(self.judgement, Judgement::Noise | Judgement::Unsure)
+    }
+}
+
 pub fn rows(old: &Times, new: &Times, threshold: f64) -> Vec<Row> {
     let shared: Vec<Cell> = old.cells().filter(|cell| !new.at(cell).is_empty()).collect();
     let curves = Vec::from_iter(shared.chunk_by(|a, b| a.collective == b.collective));

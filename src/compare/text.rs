@@ -8,7 +8,10 @@ use crate::model::format_size;
 use crate::text::words::{counted, one_line};
 
 pub fn text(comparison: &Comparison) -> String {
-    let sections = comparison.sections.iter().flat_map(|section| lines(section).into_iter().chain([String::new()]));
+    let sections = comparison
+        .sections
+        .iter()
+        .flat_map(|section| lines(section, comparison.threshold).into_iter().chain([String::new()]));
     let notes = comparison.notes.iter().cloned();
     let all = mismatches(comparison).into_iter().chain(sections).chain(notes).chain([conclusion(comparison)]);
     all.map(|line| one_line(&line) + "\n").collect()
@@ -23,7 +26,7 @@ fn mismatches(comparison: &Comparison) -> Vec<String> {
     ["The two folders did not measure the same thing:".into()].into_iter().chain(items).chain([String::new()]).collect()
 }
 
-fn lines(section: &Section) -> Vec<String> {
+fn lines(section: &Section, threshold: f64) -> Vec<String> {
     let side = |name: &str, Side { topology, measured_on, settings, launches }: &Side| {
         let under = if settings.is_empty() { "the defaults".into() } else { settings.label() };
         format!("{name}: {} of {under} on {topology}: {measured_on}", counted(*launches, "launch"))
@@ -40,9 +43,11 @@ fn lines(section: &Section) -> Vec<String> {
             Judgement::Unsure => "unsure: stalls could explain it",
             other => other.name(),
         };
+        let doubt = if row.is_in_doubt(threshold) { " (in doubt)" } else { "" };
         let (size, change, noise) = (size(row), 100.0 * change, 100.0 * noise);
         format!(
-            "  {collective:<14}  {size:>10}  {old_us:>12.2}  {new_us:>12.2}  {change:>+8.1}%  {noise:>7.1}%  {judged}"
+            "  {collective:<14}  {size:>10}  {old_us:>12.2}  {new_us:>12.2}  {change:>+8.1}%  {noise:>7.1}%  \
+             {judged}{doubt}"
         )
     }));
     lines.extend(section.failures.iter().map(|failure| format!("  FAILED now: {failure}")));
@@ -59,7 +64,7 @@ fn conclusion(comparison: &Comparison) -> String {
     let regressions = || comparison.sections.iter().flat_map(Section::regressions);
     let failure = comparison.sections.iter().flat_map(|section| &section.failures).next();
     let rows = comparison.sections.iter().flat_map(|section| &section.rows);
-    let doubtful = rows.filter(|row| row.change > comparison.threshold && row.judgement != Judgement::Slower).count();
+    let doubtful = rows.filter(|row| row.is_in_doubt(comparison.threshold)).count();
     match (stats::best_by(regressions(), |row| row.change), failure) {
         (_, Some(failure)) => format!("The new folder has failed: {failure}."),
         (Some((worst, change)), _) => format!(
@@ -74,7 +79,8 @@ fn conclusion(comparison: &Comparison) -> String {
              {threshold}."
         ),
         _ if doubtful > 0 => format!(
-            "No regression past {threshold} stands above the noise. In doubt: {}; more repeats would tell.",
+            "No regression past {threshold} stands above the noise. In doubt: {}, marked above, where the time grew by \
+             more than {threshold} but noise or stalls could explain it. To tell, compare folders with more launches.",
             counted(doubtful, "row")
         ),
         _ => format!("No regression past {threshold}."),

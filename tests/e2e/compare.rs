@@ -60,7 +60,9 @@ fn a_stalled_launch_or_a_lone_hiccup_accuses_nobody() {
     let new = noisy(&mut random, 1, 0.01, |_| 1.0) + &table_rows("", 9, |_| 40.0);
     folders(&old, &new).busbw("compare old new").exits(0).prints("Left out of the new folder: 1 trial");
     let hiccup = log(1.0).replacen("11.00", "15.00", 1);
-    folders(&log(1.0), &hiccup).busbw("compare old new").exits(0).prints("unsure").prints("In doubt");
+    let out = folders(&log(1.0), &hiccup).busbw("compare old new").exits(0);
+    let marked = out.stdout.lines().filter(|line| line.ends_with(" (in doubt)")).count();
+    out.prints("could explain it (in doubt)").prints(&format!("In doubt: {marked} row"));
     folders(&log(1.0), &hiccup.replace("11.00", "15.00")).busbw("compare old new").exits(1);
 }
 
