@@ -10,7 +10,10 @@ impl Advice<'_> {
         let version = env!("CARGO_PKG_VERSION");
         let origin = if self.record.imported.is_some() { "import" } else { "sweep" };
         let facts = [
-            format!("Written by busbw {version} from the {origin} {} of {}", self.sweep.name, self.started),
+            format!(
+                "Written by busbw {version} from the {origin} named \"{}\", started {}",
+                self.sweep.name, self.started
+            ),
             format!("Topology {}: {}{split}", self.topology.name, fingerprint.hardware()),
             format!("Measured with {}", fingerprint.software()),
             format!("Goal {}: {}", self.goal.name, self.goal_in_words()),

@@ -150,7 +150,10 @@ impl Recommendation {
                  {launches} fresh launches)"
             ),
             _ if self.settings.is_empty() => "unconfirmed: the sweep is unfinished; so far, keep the defaults".into(),
-            _ => format!("unconfirmed: a gain of {speedup:.3}x over the defaults in the search, which may be luck"),
+            _ => format!(
+                "unconfirmed: a gain of {speedup:.3}x over the defaults, which may be luck until fresh launches \
+                 confirm it"
+            ),
         }
     }
 

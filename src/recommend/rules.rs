@@ -85,7 +85,7 @@ impl Advice<'_> {
         ))
     }
 
-    /// For a sweep's summary: what rules would gain, and how much of that one env file leaves behind.
+    /// For a sweep's summary: what rules would gain, and how much more that is than the env file does.
     pub fn rules_summary(&self) -> Vec<String> {
         let Ok((reader, RuleSet { rules, result })) = self.rule_set() else { return Vec::new() };
         if let Some(caution) = self.untried_in_job(&result) {
@@ -97,11 +97,11 @@ impl Advice<'_> {
             return vec![format!("Per-size rules: {}", result.summary())];
         }
         let overlap = result.interval.zip(self.recommendation.interval).is_some_and(|([low, _], [_, high])| low < high);
-        let behind = if overlap { 0.0 } else { result.speedup / self.recommendation.speedup - 1.0 };
+        let lead = if overlap { 0.0 } else { result.speedup / self.recommendation.speedup - 1.0 };
         let told = match result.verdict {
             _ if rules.is_empty() => "none".into(),
             Verdict::Tuned => result.summary(),
-            _ => format!("unconfirmed: about {:.3}x in the search, which flatters them", result.speedup),
+            _ => format!("unconfirmed: about {:.3}x in the runs that chose them, which flatter them", result.speedup),
         };
         let mut lines: Vec<String> = rules.iter().map(Rule::to_string).collect();
         lines.extend(
@@ -110,11 +110,11 @@ impl Advice<'_> {
         lines.extend(result.notes);
         lines.extend(self.displaced_tuner().filter(|_| !rules.is_empty()));
         let hedge = if result.verdict == Verdict::Tuned { "" } else { ", if fresh launches bear that out" };
-        lines.extend((!rules.is_empty()).then(|| match behind {
-            ..0.005 => "One env file leaves nothing behind, beyond the noise.".into(),
+        lines.extend((!rules.is_empty()).then(|| match lead {
+            ..0.005 => "These rules are no faster than the env file, within the noise.".into(),
             _ => format!(
-                "One env file leaves {:.1}% behind{hedge}. Get the rules with: busbw export --format {} -o FILE",
-                100.0 * behind,
+                "These rules are {:.1}% faster than the env file{hedge}. Get them with: busbw export --format {} -o FILE",
+                100.0 * lead,
                 reader.format()
             ),
         }));

@@ -18,7 +18,7 @@ fn rows(case: &Case, file: &str) -> Vec<String> {
 #[test]
 fn rules_cover_only_the_sizes_that_gain_and_are_unconfirmed_unless_asked_for() {
     let case = Case::scripted(BY_SIZE, PAIRS);
-    case.sweep().prints("keep the defaults").prints("One env file leaves 3");
+    case.sweep().prints("keep the defaults").prints("These rules are 3");
     case.busbw("export out --format tuner").exits(2).says("needs -o FILE");
     case.busbw("export out --format ompi-rules -o r").exits(2).says("need --format tuner");
     case.busbw("export out --format tuner -o r --require-confirmed").exits(1);
@@ -99,7 +99,7 @@ fn the_whole_path_runs_on_the_stand_ins_once_every_node_has_the_plugin() {
     sweep("plugin = \"absent.so\"").prints("could not be confirmed: the ranks cannot read").prints("absent.so on ");
     sweep("plugin = \"sweep.toml\"").prints("could not be confirmed: NCCL's log does not show");
     assert!(!case.read("out/trials.csv").contains("TUNER"));
-    sweep("").prints("Per-size rules: tuned").prints("One env file leaves");
+    sweep("").prints("Per-size rules: tuned").prints("faster than the env file");
     case.busbw("export out --format tuner -o r --require-confirmed").exits(0);
     // These times are real, so a stall may cost a size its rule; it can never give it the wrong one.
     let rules = rows(&case, "r");
