@@ -24,25 +24,25 @@ pub struct Args {
     /// A name for the machine that these runs come from. Runs with different labels are kept apart
     #[arg(long, value_name = "NAME", value_parser = label)]
     label: Option<String>,
-    /// One node's network ports and the rate of each, such as 8x400G, to judge the bandwidth between nodes
+    /// One node's network ports and the Gb/s of each, such as 8x400G, to judge the bandwidth between nodes
     #[arg(long, value_name = "PORTSxRATE")]
     network: Option<Network>,
     /// A variable that all these runs had; NAME=default drops one that a file states
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     set: Vec<Settings>,
-    /// The collective, for runs that do not tell
+    /// The collective, if the file does not state it
     #[arg(long, value_name = "C", value_parser = names::collective)]
     collective: Option<Collective>,
-    /// The number of ranks, for runs that do not tell
+    /// The number of ranks, if the file does not state it
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=import::MOST_RANKS as i64))]
     ranks: Option<u32>,
-    /// The data type, for runs that do not tell [default: float]
+    /// The data type, if the file does not state it [default: float]
     #[arg(long, value_name = "TYPE", value_parser = names::datatype)]
     datatype: Option<DataType>,
-    /// Rank the settings from this size on. All rows are kept
+    /// Compare the settings only from this size on. All rows are kept
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     min_bytes: Option<usize>,
-    /// Rank the settings up to this size
+    /// Compare the settings only up to this size
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_bytes: Option<usize>,
 }

@@ -29,7 +29,10 @@ pub fn runs(file: &str, source: &mut Source, given: &Given) -> Result<Vec<Run>, 
     for mut reading in std::mem::take(&mut source.readings) {
         let (line, remarks, has_rows) = (reading.line, &mut source.remarks, !reading.measurements.is_empty());
         if let Some(own) = reading.collective.filter(|&own| given.collective.is_some_and(|flag| flag != own)) {
-            remarks.at(line, format!("the file says {own}, which stands; --collective is for runs that do not tell"));
+            remarks.at(
+                line,
+                format!("the file says {own}, which stands; --collective is for a file that does not state it"),
+            );
         }
         let collective = reading.collective.or(given.collective);
         let ranks = ranks(&reading, collective, given, remarks);
@@ -106,7 +109,7 @@ fn ranks(reading: &Reading, collective: Option<Collective>, given: &Given, remar
             if flag.is_some_and(|flag| flag != own) {
                 remarks.at(
                     reading.line,
-                    format!("the file says {own} ranks, which stands; --ranks is for runs that do not tell"),
+                    format!("the file says {own} ranks, which stands; --ranks is for a file that does not state it"),
                 );
             }
             Some(own)
