@@ -41,7 +41,7 @@ fn a_segment_size_is_tried_only_with_an_algorithm_that_reads_it() {
     case.sweep();
     let mut causes: Vec<String> = case.trials("status", "skipped").iter().map(|row| row["cause"].clone()).collect();
     causes.sort();
-    let reasons = [&format!("does nothing without {ALLREDUCE}"), "is not read by allreduce's algorithm 4 (ring)"];
+    let reasons = [format!("does nothing without {ALLREDUCE}"), "is not read by allreduce's algorithm 4 (ring)".into()];
     assert_eq!(causes, reasons.map(|reason| format!("cannot differ: {segments} {reason}")));
     let ring_in_segments = format!("{ALLREDUCE}=4 {segments}=");
     assert!(case.trials("status", "ok").iter().all(|row| !row["settings"].contains(&ring_in_segments)));
