@@ -34,7 +34,7 @@ pub fn runs(file: &str, source: &mut Source, given: &Given) -> Result<Vec<Run>, 
                 format!("the file says {own}, which stands; --collective is for a file that does not state it"),
             );
         }
-        let collective = reading.collective.or(given.collective);
+        let collective = reading.collective.or(given.collective).or_else(|| evident_collective(&reading, given));
         let ranks = ranks(&reading, collective, given, remarks);
         for (flag, is_lacking) in [("--collective NAME", collective.is_none()), ("--ranks N", ranks.is_none())] {
             if is_lacking && has_rows {
@@ -93,10 +93,19 @@ pub fn runs(file: &str, source: &mut Source, given: &Given) -> Result<Vec<Run>, 
 const ALONE: &str = "this run has one rank, which ran alone and communicated with nobody. If a launcher started \
                      several, the benchmark was built without MPI or with another MPI; without one, use -g";
 
+/// The row whose printed bandwidths have the most digits.
+fn finest(reading: &Reading) -> Option<&Measurement> {
+    reading.measurements.iter().max_by(|a, b| a.algbw_gbs.total_cmp(&b.algbw_gbs))
+}
+
+fn evident_collective(reading: &Reading, given: &Given) -> Option<Collective> {
+    let (finest, own) = (finest(reading)?, reading.fingerprint.group_ranks.or(reading.likely_ranks));
+    own.into_iter().chain(given.ranks).find_map(|ranks| finest.evident_collective(ranks))
+}
+
 /// Whether the printed bus bandwidths are this many ranks'. `None` if they are too coarse to tell.
 fn bears_out(reading: &Reading, collective: Option<Collective>, ranks: usize) -> Option<bool> {
-    let finest = reading.measurements.iter().max_by(|a, b| a.algbw_gbs.total_cmp(&b.algbw_gbs))?;
-    finest.has_bandwidths_of(collective?, ranks)
+    finest(reading)?.has_bandwidths_of(collective?, ranks)
 }
 
 fn ranks(reading: &Reading, collective: Option<Collective>, given: &Given, remarks: &mut Remarks) -> Option<usize> {

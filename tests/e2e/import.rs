@@ -97,7 +97,8 @@ fn settings_come_from_commands_exports_labels_and_the_library_s_log() {
 #[test]
 fn what_a_file_does_not_tell_is_asked_for_and_what_it_tells_stands() {
     refused(&rows(1.0), "").says("--collective NAME and --ranks N");
-    refused(&rows(1.0), "--ranks 4").says("--collective").never("--ranks");
+    refused(&rows(1.0), "--ranks 2").says("--collective").never("--ranks");
+    Case::new().import("a.log", &rows(1.0), "--ranks 4").prints("all_reduce on 4 ranks").never("warning");
     refused(OSU, "").says("--ranks N");
     Case::new().import("a.log", &rows(1.0), "--collective AllReduce --ranks 4").never("warning");
     Case::new().import("a.log", &rows(1.0), "--collective all_gather --ranks 4").says("not those of all_gather");
