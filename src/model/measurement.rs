@@ -46,7 +46,7 @@ impl Measurement {
             .then(|| (self.algbw_gbs * busbw / algbw - self.busbw_gbs).abs() <= slack)
     }
 
-    /// The collective that its printed bus bandwidth fits on this many ranks, unless another has the same formula there.
+    /// The collective that its printed bus bandwidth fits on this many ranks, if only one does.
     pub fn evident_collective(&self, ranks: usize) -> Option<Collective> {
         let fits = |collective: &Collective| ranks > 1 && self.has_bandwidths_of(*collective, ranks) == Some(true);
         let mut fitting = Collective::VARIANTS.iter().copied().filter(fits);

@@ -113,7 +113,8 @@ impl Advice<'_> {
         lines.extend((!rules.is_empty()).then(|| match lead {
             ..0.005 => "These rules are no faster than the env file, within the noise.".into(),
             _ => format!(
-                "These rules are {:.1}% faster than the env file{hedge}. Get them with: busbw export --format {} -o FILE",
+                "These rules are {:.1}% faster than the env file{hedge}. Get them with: \
+                 busbw export --format {} -o FILE",
                 100.0 * lead,
                 reader.format()
             ),
