@@ -126,7 +126,7 @@ impl JobRun {
     pub fn trial(&self) -> Trial {
         Trial {
             launch: self.launch,
-            duel: self.finalist.clone(),
+            finalist: self.finalist.clone(),
             cause: self.cause.clone(),
             seconds: self.seconds,
             steps: self.steps.clone(),

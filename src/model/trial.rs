@@ -36,8 +36,8 @@ pub struct Trial {
     pub candidate: Settings,
     /// As passed: confined to the measured collectives where NCCL allows.
     pub settings: Settings,
-    /// In confirmation, the finalist whose duel this launch belongs to.
-    pub duel: Settings,
+    /// In confirmation, the finalist whose A/B test this launch belongs to.
+    pub finalist: Settings,
     pub collectives: Vec<Collective>,
     /// An external benchmark needs a launch for each collective; this many are still to come.
     pub parts_left: usize,
@@ -61,7 +61,7 @@ impl Trial {
             phase,
             candidate: candidate.clone(),
             settings: candidate.clone(),
-            duel: Settings::default(),
+            finalist: Settings::default(),
             collectives: Vec::new(),
             parts_left: 0,
             status,
@@ -112,7 +112,7 @@ impl History {
 
     fn begun_index(&self, trial: &Trial) -> Option<usize> {
         self.begun.iter().position(|begun| {
-            (begun.phase, &begun.candidate, &begun.duel) == (trial.phase, &trial.candidate, &trial.duel)
+            (begun.phase, &begun.candidate, &begun.finalist) == (trial.phase, &trial.candidate, &trial.finalist)
         })
     }
 }

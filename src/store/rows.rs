@@ -23,6 +23,7 @@ struct TrialRow<'a> {
     status: Status,
     cause: String,
     candidate: String,
+    /// The trial's finalist, under the name that the released format gives it.
     duel: String,
     collectives: String,
     parts_left: usize,
@@ -97,7 +98,7 @@ pub fn encode(topology: &str, first_number: usize, trials: &[Trial], vault: &mut
             status: trial.status,
             cause: one_line(&masked(&trial.cause)),
             candidate: vault.conceal(&trial.candidate).to_string(),
-            duel: vault.conceal(&trial.duel).to_string(),
+            duel: vault.conceal(&trial.finalist).to_string(),
             collectives: trial.collectives.iter().map(|collective| collective.name()).collect::<Vec<_>>().join(" "),
             parts_left: trial.parts_left,
             executed: &trial.executed,
@@ -136,7 +137,7 @@ pub fn trial(row: &Row, vault: &Vault) -> Result<Numbered, String> {
     let trial = Trial {
         launch: row.optional(launch)?,
         settings: vault.reveal(row.parsed(settings)?),
-        duel: vault.reveal(row.parsed(duel)?),
+        finalist: vault.reveal(row.parsed(duel)?),
         collectives: row.text(collectives).split_whitespace().map(str::parse).collect::<Result<_, _>>()?,
         parts_left: row.parsed(parts_left)?,
         cause: row.text(cause).into(),

@@ -53,7 +53,8 @@ fn before_and_after(advice: &Advice) -> Option<Vec<String>> {
     };
     let confirms = |trial: &Trial| trial.phase == Phase::Confirm && trial.settings == advice.recommendation.settings;
     let winner = advice.trials.iter().find(|trial| advice.recommendation.verdict == Verdict::Tuned && confirms(trial));
-    let before = typical_of(&|trial| trial.candidate.is_empty() && winner.is_none_or(|won| won.duel == trial.duel))?;
+    let before =
+        typical_of(&|trial| trial.candidate.is_empty() && winner.is_none_or(|won| won.finalist == trial.finalist))?;
     let after = winner.and_then(|_| typical_of(&confirms));
 
     let side = |cell: &Cell, log_time: f64| {

@@ -155,7 +155,7 @@ impl<'a> SiteRunner<'a> {
             let mut trial = Trial {
                 launch: Some(running.number()),
                 settings,
-                duel: part.request.duel.clone(),
+                finalist: part.request.finalist.clone(),
                 collectives: part.collectives.to_vec(),
                 cause,
                 seconds: start.elapsed().as_secs_f64(),
@@ -254,7 +254,7 @@ impl Runner for SiteRunner<'_> {
             if self.failures_in_a_row >= SUSPICIOUS_FAILURES {
                 self.require_healthy()?;
             }
-            let begun = Trial { duel: request.duel.clone(), ..Trial::new(request.phase, first, Status::Ok) };
+            let begun = Trial { finalist: request.finalist.clone(), ..Trial::new(request.phase, first, Status::Ok) };
             let measured = self.store.results.history(&self.site.topology.name).measured_of(&begun);
             let mut parts = self.site.parts(request.phase, request.collectives);
             parts.retain(|part| !measured.contains(&part[0]));

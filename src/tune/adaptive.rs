@@ -27,10 +27,10 @@ const BATCH: usize = 6;
 /// What a further candidate in a launch costs, in launches.
 const SHARED_COST: f64 = 0.5;
 /// The expected gain that pays for a launch, at the usual length of a search.
-const PRICE: f64 = 0.014;
+const PRICE: f64 = 0.005;
 const LOWEST_PRICE: f64 = 0.001;
 /// Learning from a few launches, the model is too sure of itself, and would settle on the first peak.
-const DOUBT: f64 = 2.6;
+const DOUBT: f64 = 1.6;
 
 type LaunchKey<'a> = &'a dyn Fn(&Settings) -> Option<Settings>;
 

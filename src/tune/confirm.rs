@@ -86,7 +86,7 @@ pub(super) fn take_turn(
 
 /// Both sides' good launches in the confirmation of `finalist`.
 fn confirming<'a>(trials: &'a [Trial], finalist: &'a Settings) -> impl Iterator<Item = &'a Trial> {
-    trials.iter().filter(move |trial| trial.phase == Phase::Confirm && &trial.duel == finalist && trial.is_ok())
+    trials.iter().filter(move |trial| trial.phase == Phase::Confirm && &trial.finalist == finalist && trial.is_ok())
 }
 
 /// The launches so far of `finalist` against the defaults.
@@ -130,7 +130,7 @@ fn test(
             && runner.seconds_left().is_finite()
             && confirmation.outcome().is_some_and(|outcome| outcome.gains());
         let request = Request {
-            duel: finalist,
+            finalist,
             reserved_seconds: if keeps_time { check } else { 0.0 },
             trials_to_come: (2 * FEWEST_PAIRS).saturating_sub(launches + 1),
             ..problem.request(Phase::Confirm, &candidate)

@@ -1,29 +1,21 @@
-//! Which candidate goes to confirmation, and the launches that could make it a simpler one.
+//! Which candidate goes to confirmation.
 
-use super::Problem;
-use super::gaussian::Belief;
 use super::space::Point;
 use super::standings::{Entry, Standings};
-use crate::analysis::ab_test::{LEAST_GAIN, NOTABLE_GAIN};
-use crate::analysis::stalls::LEAST_STALL;
-use crate::analysis::stats;
+use crate::analysis::ab_test::NOTABLE_GAIN;
 use crate::model::Settings;
 
 /// Log times this close are a tie.
-const TIE: f64 = 0.004;
+pub(super) const TIE: f64 = 0.004;
 /// No lead above this is given up for a variable that seems idle, unless a launch's noise is larger still.
 const WIDEST_TIE: f64 = 0.08;
 /// The noise of a quiet machine. The further above it, the more of a lead is luck.
 const CALM_NOISE: f64 = 0.015;
 /// A variable counts as idle from this chance on.
-const LIKELY_IDLE: f64 = 0.4;
+const LIKELY_IDLE: f64 = 0.7;
 /// The expected gain that earns the first confirmation. It is below `LEAST_GAIN`, since the model shrinks gains.
 const FIRST_TURN_GAIN: f64 = 0.016;
 const LATER_TURN_GAIN: f64 = 0.03;
-/// More would be confirmation.
-const CONTEST_LAUNCHES: usize = 3;
-/// An untried, simpler candidate is measured if it ties with this chance.
-const CHANCE_WORTH_REFINING: f64 = 0.5;
 
 impl<'a> Standings<'a> {
     /// The simplest of the candidates that tie for the lead, if it promises a gain.
@@ -69,7 +61,7 @@ impl<'a> Standings<'a> {
 
     /// How far `other` may trail `leader`: from half the leader's standard error on a quiet machine to twice
     /// that on a noisy one. Where the two differ only in idle variables, even a larger lead is most likely luck.
-    fn tie(&self, leader: &Entry, other: &Point) -> f64 {
+    pub(super) fn tie(&self, leader: &Entry, other: &Point) -> f64 {
         let alike = (0..other.len()).all(|index| leader.point[index] == other[index] || self.is_idle(index));
         let noisiness = self.noise() / CALM_NOISE;
         if alike {
@@ -86,80 +78,5 @@ impl<'a> Standings<'a> {
 
     pub(super) fn is_idle(&self, variable: usize) -> bool {
         self.chance_idle(variable) >= LIKELY_IDLE
-    }
-
-    /// The next candidate whose measurement could change the finalist, or that the noise estimate needs.
-    pub(super) fn worth_refining(&self) -> Option<Settings> {
-        let defaults = self.defaults()?;
-        if defaults.launches < 2 && self.entries.len() > 1 && !self.is_paired {
-            return Some(Settings::default());
-        }
-        let finalist = self.finalist();
-        let measured = self.vetoed_once(finalist.unwrap_or(defaults)).or_else(|| self.doubted_tie(finalist?));
-        let measured = measured.or_else(|| self.contested(finalist.unwrap_or(defaults)));
-        let measured = measured.or_else(|| self.unlucky_bare(finalist?));
-        measured.map(|entry| entry.trial.candidate.clone()).or_else(|| self.untried_simplification(finalist?))
-    }
-
-    /// Where the model doubts the lead of the fastest candidate over `best`, the one of them with fewer launches.
-    fn contested<'b>(&'b self, best: &'b Entry<'a>) -> Option<&'b Entry<'a>> {
-        let (leader, _) =
-            stats::best_by(self.entries.iter().filter(|entry| entry.is_eligible()), |entry| entry.speedup)?;
-        let is_ahead =
-            leader.measured_gain_over(best) > NOTABLE_GAIN.max(self.standard_error(leader.launches, best.launches));
-        [leader, best]
-            .into_iter()
-            .min_by_key(|entry| entry.launches)
-            .filter(|entry| is_ahead && entry.launches < CONTEST_LAUNCHES)
-    }
-
-    /// The fastest candidate must not be out for a slow size that a single launch has shown.
-    fn vetoed_once(&self, best: &Entry) -> Option<&Entry<'a>> {
-        let leader = self.entries.iter().find(|entry| !entry.disqualified && !entry.fails_job)?;
-        (leader.regresses && leader.launches == 1 && leader.gain_over(best) > LEAST_GAIN).then_some(leader)
-    }
-
-    /// A simpler candidate that was as fast in its one launch, and that the model takes for lucky.
-    fn doubted_tie<'b>(&'b self, finalist: &'b Entry<'a>) -> Option<&'b Entry<'a>> {
-        let is_doubted =
-            |entry: &&Entry| entry.is_eligible() && entry.launches == 1 && finalist.measured_gain_over(entry) <= TIE;
-        let simplest = self.simplest([finalist].into_iter().chain(self.entries.iter().filter(is_doubted)));
-        simplest.filter(|entry| entry.point != finalist.point && !self.is_paired)
-    }
-
-    fn without_idle_variables(&self, point: &Point) -> Point {
-        let bare = point.iter().enumerate().map(|(index, &level)| if self.is_idle(index) { 0 } else { level });
-        self.problem.constraints.reduced(&self.problem.space, bare.collect())
-    }
-
-    /// The finalist without its idle variables, if that was so much slower that it has probably stalled.
-    fn unlucky_bare(&self, finalist: &Entry) -> Option<&Entry<'a>> {
-        let bare = self.without_idle_variables(&finalist.point);
-        let entry = self.entries.iter().find(|entry| entry.point == bare && !entry.disqualified)?;
-        let has_stalled = finalist.measured_gain_over(entry) > LEAST_STALL;
-        (has_stalled && entry.launches < CONTEST_LAUNCHES && !entry.trial.candidate.is_empty()).then_some(entry)
-    }
-
-    /// The finalist without its idle variables, or else the neighbour that is most likely to tie with it.
-    fn untried_simplification(&self, finalist: &Entry) -> Option<Settings> {
-        let Problem { space, constraints, .. } = self.problem;
-        let untried = |point: &Point| {
-            let settings = space.settings(point);
-            self.entries.iter().all(|entry| entry.trial.candidate != settings)
-                && !self.hazards.disqualify(&settings)
-                && constraints.cannot_run(&settings).is_none()
-        };
-        if let Some(bare) = Some(self.without_idle_variables(&finalist.point)).filter(untried) {
-            return Some(space.settings(&bare));
-        }
-        let simpler = space.simplifications(&finalist.point).into_iter().map(|point| constraints.reduced(space, point));
-        let simpler: Vec<Point> = simpler.filter(untried).collect();
-        let chance_to_tie = |(point, belief): &(&Point, Belief)| {
-            let bar = finalist.belief.mean + self.tie(finalist, point);
-            stats::normal_below((bar - belief.mean) / belief.deviation)
-        };
-        let beliefs = self.process.as_ref()?.believe(&simpler);
-        let ((point, _), chance) = stats::best_by(simpler.iter().zip(beliefs), chance_to_tie)?;
-        (chance > CHANCE_WORTH_REFINING).then(|| space.settings(point))
     }
 }

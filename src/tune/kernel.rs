@@ -14,8 +14,8 @@ const UNSET_TO_NAME: f64 = 0.75;
 const SMOOTHNESS: f64 = 1.8;
 /// The share of the amplitude's variance by which the overall level may differ from the observations' mean.
 const LEVEL: f64 = 0.2;
-/// Up to this many variables, each is as likely to be idle as not.
-const EVEN_ODDS_OF_IDLE: f64 = 6.0;
+/// With this many variables, each is as likely to be idle as not. With half as many or fewer, the odds are 1 to 2.
+const EVEN_ODDS_OF_IDLE: f64 = 12.0;
 
 /// The positive hyperparameters that do not belong to one variable. All are in log time.
 #[derive(Clone, Copy)]
@@ -104,7 +104,7 @@ impl Kernel {
         let all = self.scales.iter().chain(self.variables.iter().map(|variable| &variable.rate));
         let idle = self.variables.iter().filter(|variable| variable.is_idle).count();
         // The more variables there are, the likelier each is to do nothing.
-        let odds = (self.variables.len() as f64 / EVEN_ODDS_OF_IDLE).max(1.0);
+        let odds = (self.variables.len() as f64 / EVEN_ODDS_OF_IDLE).max(0.5);
         idle as f64 * odds.ln() - 0.5 * all.map(|scale| scale.offset.powi(2)).sum::<f64>()
     }
 

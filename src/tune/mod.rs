@@ -14,6 +14,7 @@ mod grid;
 pub mod job;
 mod kernel;
 mod observation;
+mod refinement;
 mod retry;
 pub mod rules;
 mod shortlist;
@@ -45,7 +46,7 @@ pub struct Request<'a> {
     /// Several share one launch, and must have the same `Runner::launch_key`.
     pub candidates: &'a [Settings],
     /// In confirmation, the finalist that is being tested.
-    pub duel: &'a Settings,
+    pub finalist: &'a Settings,
     pub collectives: &'a [Collective],
     /// The launch is cut short when only this much of the budget is left.
     pub reserved_seconds: f64,
@@ -177,7 +178,7 @@ impl<'a> Problem<'a> {
 impl<'a> Request<'a> {
     pub fn new(sweep: &'a Sweep, phase: Phase, candidates: &'a [Settings]) -> Self {
         let collectives = &sweep.bench.collectives;
-        Self { phase, candidates, duel: &NO_FINALIST, collectives, reserved_seconds: 0.0, trials_to_come: 0 }
+        Self { phase, candidates, finalist: &NO_FINALIST, collectives, reserved_seconds: 0.0, trials_to_come: 0 }
     }
 }
 

@@ -11,7 +11,7 @@ use super::gaussian::{Belief, Process, Purpose};
 use super::observation::{Observation, Source, compressed, expanded};
 use super::space::Point;
 use crate::analysis::profile::{Profile, typical};
-use crate::analysis::{Hazards, Noise, is_scored, stats};
+use crate::analysis::{Hazards, Noise, StandardError, is_scored, stats};
 use crate::model::sweep::Goal;
 use crate::model::{Change, Trial};
 
@@ -179,7 +179,7 @@ impl<'a> Standings<'a> {
 
     /// That of the gap between two candidates with so many measurements each.
     pub(super) fn standard_error(&self, first: usize, second: usize) -> f64 {
-        self.noise() * (1.0 / first as f64 + 1.0 / second as f64).sqrt()
+        StandardError::between([first, second], self.noise()).value
     }
 }
 

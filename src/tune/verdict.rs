@@ -44,10 +44,7 @@ pub fn run(problem: &Problem, runner: &mut dyn Runner) -> Result<Vec<Recommendat
         }
     };
     for one in concluded.iter_mut().filter(|_| !finished) {
-        one.notes.push("The time limit cut the search short; with more time it may find better.".into());
-        if matches!(one.reason, Some(Reason::NoGain | Reason::TooNoisy | Reason::NothingTried)) {
-            one.reason = Some(Reason::OutOfTime);
-        }
+        one.note_short_search();
     }
     Ok(concluded)
 }
@@ -57,7 +54,7 @@ pub fn conclude(problem: &Problem, runner: &mut dyn Runner, goal: &Goal) -> Resu
     for _ in 0..MOST_FINALISTS {
         let tested = turns.tested();
         // Earlier turns help to choose the next finalist. Its own launches must not, or a resumed sweep would differ.
-        let counts = |trial: &Trial| trial.phase != Phase::Confirm || tested.contains(&&trial.duel);
+        let counts = |trial: &Trial| trial.phase != Phase::Confirm || tested.contains(&&trial.finalist);
         let standings = Standings::counting(problem, goal, runner.trials(), counts, Purpose::Deciding);
         let next = match tested.len() {
             0 => standings.finalist(),
@@ -173,7 +170,7 @@ impl Turns {
                     (Reason::TradeOff, format!("{cost}, above max_regression = {}", goal.max_regression))
                 }
                 _ if is_out_of_time => (Reason::OutOfTime, "it has not been confirmed".into()),
-                _ => (Reason::TooNoisy, "its lead in the search may be luck, and it has not been confirmed".into()),
+                _ => (Reason::TooNoisy, "its lead may be luck, and it has not been confirmed".into()),
             };
             let (settings, cost) = (entry.trial.settings.clone(), cost.filter(|_| reason == Reason::TradeOff));
             is_faster.then_some(PassedOver { settings, speedup, reason, why, cost })

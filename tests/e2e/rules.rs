@@ -74,7 +74,7 @@ fn one_file_holds_the_rules_of_several_topologies() {
 }
 
 #[test]
-fn rules_that_lose_their_duel_are_not_exported() {
+fn rules_that_lose_their_confirmation_are_not_exported() {
     let case = Case::scripted(BY_SIZE, &format!("{PAIRS}rules = true"));
     case.write("log", "node1:1:1 [0] NCCL INFO TUNER/busbw: using 2 of the 2 rules\n");
     case.sweep().prints("Per-size rules: none").prints("no gain of 2% or more");

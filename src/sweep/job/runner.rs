@@ -81,7 +81,7 @@ impl<'a> JobRunner<'a> {
             launch: Some(log.launch),
             phase: request.phase,
             settings: settings.clone(),
-            finalist: request.duel.clone(),
+            finalist: request.finalist.clone(),
             status,
             cause: cause.clone(),
             seconds: start.elapsed().as_secs_f64(),

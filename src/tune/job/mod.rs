@@ -134,7 +134,7 @@ impl Judge<'_> {
                 break self.outcome(settings, result);
             }
             let due = [if test.due() == Side::Defaults { Settings::default() } else { settings.clone() }];
-            let request = Request { duel: settings, ..Request::new(self.sweep, Phase::Confirm, &due) };
+            let request = Request { finalist: settings, ..Request::new(self.sweep, Phase::Confirm, &due) };
             match (self.runner.measure(&request), so_far) {
                 // Too few runs can prove a gain, but not that there is none.
                 (Err(Halt::OutOfTime), Some(result)) if result.conclusion() == Conclusion::Gain => {
@@ -167,7 +167,7 @@ impl Judge<'_> {
 
     fn confirming<'s>(&'s self, finalist: &'s Settings) -> impl Iterator<Item = &'s Trial> {
         let runs = self.runner.trials().iter();
-        runs.filter(move |run| run.is_ok() && run.phase == Phase::Confirm && &run.duel == finalist)
+        runs.filter(move |run| run.is_ok() && run.phase == Phase::Confirm && &run.finalist == finalist)
     }
 
     fn screened<'s>(&'s self, settings: &'s Settings) -> impl Iterator<Item = &'s Trial> {

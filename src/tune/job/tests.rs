@@ -23,8 +23,11 @@ impl Runner for Simulated {
             return Err(Halt::OutOfTime);
         }
         let settings = &request.candidates[0];
-        let begun =
-            |status| Trial { duel: request.duel.clone(), seconds: 1.0, ..Trial::new(request.phase, settings, status) };
+        let begun = |status| Trial {
+            finalist: request.finalist.clone(),
+            seconds: 1.0,
+            ..Trial::new(request.phase, settings, status)
+        };
         self.runs.push(match settings.get("TIME").unwrap_or("100").parse::<f64>() {
             Ok(time) => {
                 Trial { steps: vec![time * (1.0 + self.noise * self.random.random::<f64>())], ..begun(Status::Ok) }

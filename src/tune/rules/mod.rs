@@ -95,7 +95,7 @@ impl<'a> Evidence<'a> {
         // The rules' own confirmation must not change them.
         let counts = |trial: &&Trial| {
             super::is_scored(trial)
-                && (trial.phase != Phase::Confirm || problem.space.locate(&trial.duel).is_some())
+                && (trial.phase != Phase::Confirm || problem.space.locate(&trial.finalist).is_some())
                 && !hazards.disqualify(&trial.candidate)
         };
         let mut launches: BTreeMap<&Settings, Vec<Profile>> = BTreeMap::new();

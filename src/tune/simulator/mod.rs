@@ -76,7 +76,7 @@ impl Runner for Cluster<'_> {
             let slowdown = self.weather.next_slowdown();
             let mut trial = Trial {
                 launch: Some(self.launches),
-                duel: request.duel.clone(),
+                finalist: request.finalist.clone(),
                 collectives: request.collectives.to_vec(),
                 seconds: 1.0,
                 measurements: self.table(candidate, slowdown),
