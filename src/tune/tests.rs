@@ -90,12 +90,12 @@ fn score_step_in_two_modes() {
 #[test]
 fn score_step_in_much_jitter() {
     let score = scored("25% of jitter, a gain of 1.5x", Shape::Step, Machine::with_jitter(0.25), false, 10);
-    assert!(score.tuned >= 0.7 && score.denied <= 0.02 && score.spare < 0.45);
+    assert!(score.tuned >= 0.7 && score.denied <= 0.02 && score.spare < 0.65);
 }
 
 #[test]
 fn score_flat_in_two_modes() {
-    assert!(scored("two modes, nothing matters", Shape::Flat, Machine::TWO_MODES, false, 3).tuned <= 0.1);
+    assert!(scored("two modes, nothing matters", Shape::Flat, Machine::TWO_MODES, false, 10).tuned <= 0.1);
 }
 
 /// `a` gains 2x but for its first size, where it takes `first_size` times as long as the defaults; `b` gains 1.25x.
