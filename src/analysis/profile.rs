@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::hazards::Hazards;
 use super::stalls::typical_time;
 use super::stats;
 use crate::model::rules::Rule;
 use crate::model::sweep::{Bench, Goal};
 use crate::model::workload::Workload;
-use crate::model::{Cell, Change, Measurement, Phase, Placement, Settings, Trial};
+use crate::model::{Cell, Change, Measurement, Phase, Placement, Trial};
 
 pub type Profile = Vec<f64>;
 
@@ -117,25 +116,6 @@ impl Cells {
         let own = self.profile(trial)?;
         let Some(beside) = self.profile_of(&trial.paired_defaults) else { return Some(own) };
         Some(own.iter().zip(beside).zip(baseline).map(|((own, beside), usual)| usual + own - beside).collect())
-    }
-
-    /// Against the defaults in its own launch if they ran there, and else against all their launches among `trials`.
-    pub fn speedup_among(&self, trial: &Trial, trials: &[Trial]) -> Option<f64> {
-        let usual = self.baseline(trials.iter())?;
-        Some((self.score(&usual) - self.score(&self.comparable(trial, &usual)?)).exp())
-    }
-
-    /// A trial of the candidate that is typically fastest and has not failed, with its speed-up.
-    pub fn best_so_far<'a>(&self, trials: &'a [Trial]) -> Option<(&'a Trial, f64)> {
-        let (usual, hazards) = (self.baseline(trials.iter())?, Hazards::new(trials));
-        let mut scores: BTreeMap<&Settings, (&Trial, Vec<f64>)> = BTreeMap::new();
-        for trial in trials.iter().filter(|trial| is_scored(trial) && !trial.candidate.is_empty()) {
-            if let Some(profile) = self.comparable(trial, &usual).filter(|_| !hazards.disqualify(&trial.candidate)) {
-                scores.entry(&trial.candidate).or_insert((trial, Vec::new())).1.push(self.score(&profile));
-            }
-        }
-        let speedups = scores.into_values().map(|(trial, own)| (trial, (self.score(&usual) - typical_time(own)).exp()));
-        speedups.max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// Whether a slowdown in this cell counts against `max_regression`.

@@ -96,7 +96,8 @@ impl Advice<'_> {
         if self.record.job.is_some() {
             return vec![format!("Per-size rules: {}", result.summary())];
         }
-        let overlap = result.interval.zip(self.recommendation.interval).is_some_and(|([low, _], [_, high])| low < high);
+        let at_least = result.interval.map_or(result.speedup, |[low, _]| low);
+        let overlap = self.recommendation.interval.is_some_and(|[_, high]| at_least < high);
         let lead = if overlap { 0.0 } else { result.speedup / self.recommendation.speedup - 1.0 };
         let told = match result.verdict {
             _ if rules.is_empty() => "none".into(),

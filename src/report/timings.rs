@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use crate::analysis::stalls::typical_time;
-use crate::analysis::{Hazards, is_scored, log_times};
+use crate::analysis::{CalmLaunches, Hazards, is_scored, log_times};
 use crate::model::{Cell, Collective, Settings, Trial};
 
 /// From this many launches on, the spread is their middle half, so that a stall does not stretch it.
@@ -35,7 +35,7 @@ pub struct Candidate<'a> {
 
 /// Those with at least one time, in the order of their first launch.
 pub fn candidates(trials: &[Trial]) -> Vec<Candidate<'_>> {
-    let hazards = Hazards::new(trials);
+    let (hazards, calm) = (Hazards::new(trials), CalmLaunches::among(trials));
     let mut groups: IndexMap<&Settings, Vec<&Trial>> = IndexMap::new();
     for trial in trials.iter().filter(|trial| is_scored(trial)) {
         groups.entry(&trial.candidate).or_default().push(trial);
@@ -44,23 +44,27 @@ pub fn candidates(trials: &[Trial]) -> Vec<Candidate<'_>> {
         spelled,
         passed: &own[0].settings,
         disqualified: hazards.disqualify(spelled),
-        timings: summed_up(&own),
+        timings: summed_up(&own, &calm),
         trials: own,
     });
     all.filter(|candidate| !candidate.timings.is_empty()).collect()
 }
 
-fn summed_up(trials: &[&Trial]) -> Vec<Timing> {
-    let mut samples: Vec<(Cell, f64)> = trials.iter().flat_map(|trial| log_times(trial)).collect();
+fn summed_up(trials: &[&Trial], calm: &CalmLaunches) -> Vec<Timing> {
+    let mut samples: Vec<(Cell, f64, bool)> = Vec::new();
+    for trial in trials {
+        let is_calm = calm.include(trial);
+        samples.extend(log_times(trial).into_iter().map(|(cell, time)| (cell, time, is_calm)));
+    }
     samples.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    let timing = |sorted: &[(Cell, f64)]| {
+    let timing = |sorted: &[(Cell, f64, bool)]| {
         let (launches, last) = (sorted.len(), sorted.len() - 1);
         let cut = if launches < LAUNCHES_FOR_QUARTILES { 0 } else { launches / 4 };
-        let typical = typical_time(sorted.iter().map(|&(_, time)| time).collect());
+        let typical = typical_time(sorted.iter().filter_map(|&(_, time, is_calm)| is_calm.then_some(time)).collect());
         let [low, high] = [sorted[cut].1.min(typical), sorted[last - cut].1.max(typical)].map(f64::exp);
         Timing { cell: sorted[0].0, typical: typical.exp(), low, high, launches }
     };
-    samples.chunk_by(|a, b| a.0 == b.0).map(timing).collect()
+    samples.chunk_by(|a, b| a.0 == b.0).filter(|own| own.iter().any(|&(.., is_calm)| is_calm)).map(timing).collect()
 }
 
 impl Candidate<'_> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::analysis::profile::{Profile, typical};
-use crate::analysis::{Cells, is_scored};
+use crate::analysis::{CalmLaunches, Cells, is_scored};
 use crate::model::job::{JobOutcome, JobResult};
 use crate::model::sweep::export_name;
 use crate::model::{Cell, Phase, Reason, Status, Trial, Verdict, shell_quote};
@@ -46,8 +46,9 @@ fn of_the_job(advice: &Advice) -> Option<Vec<String>> {
 fn before_and_after(advice: &Advice) -> Option<Vec<String>> {
     let ranks = advice.record.fingerprint.group_ranks;
     let cells = few(&Cells::of_goal(&advice.sweep.bench, advice.goal, ranks, advice.trials));
+    let calm = CalmLaunches::among(advice.trials);
     let typical_of = |wanted: &dyn Fn(&Trial) -> bool| {
-        let trials = advice.trials.iter().filter(|trial| is_scored(trial) && wanted(trial));
+        let trials = advice.trials.iter().filter(|trial| is_scored(trial) && calm.include(trial) && wanted(trial));
         let profiles: Vec<Profile> = trials.filter_map(|trial| cells.profile(trial)).collect();
         (!profiles.is_empty()).then(|| typical(&profiles))
     };

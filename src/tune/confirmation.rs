@@ -2,7 +2,7 @@
 
 use crate::analysis::ab_test::LEAST_GAIN;
 use crate::analysis::profile::{Cells, Profile, column, log_ratios};
-use crate::analysis::{AbTest, Conclusion, Noise, SequentialTest, Side, StandardError, TTest, sequential};
+use crate::analysis::{AbTest, Conclusion, Noise, SequentialTest, Side, StandardError, TTest, calm, sequential};
 use crate::model::{Change, Reason, Recommendation, Settings, Verdict};
 
 /// Launches go on for the sake of one doubtful size up to this many pairs.
@@ -145,11 +145,11 @@ impl Confirmation {
 
     /// A side's launches that have not stalled, each less its own score. What slows a whole launch cancels in these.
     fn shapes(&self, side: Side, result: &AbTest) -> Vec<Profile> {
-        let mut scored: Vec<(f64, &Profile)> =
-            self.sides[side as usize].iter().map(|profile| (self.cells.score(profile), profile)).collect();
-        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
-        scored.truncate(scored.len() - result.stalls[side as usize]);
-        scored.into_iter().map(|(score, profile)| profile.iter().map(|time| time - score).collect()).collect()
+        let shaped = |profile: &Profile| {
+            let score = self.cells.score(profile);
+            (score, profile.iter().map(|time| time - score).collect())
+        };
+        calm::part(self.sides[side as usize].iter().map(shaped).collect(), result.stalls[side as usize]).0
     }
 
     /// A size's change is the overall one, plus that of its place within a launch.

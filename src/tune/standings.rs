@@ -11,7 +11,7 @@ use super::gaussian::{Belief, Process, Purpose};
 use super::observation::{Observation, Source, compressed, expanded};
 use super::space::Point;
 use crate::analysis::profile::{Profile, typical};
-use crate::analysis::{Hazards, Noise, StandardError, is_scored, stats};
+use crate::analysis::{CalmLaunches, Hazards, Noise, StandardError, is_scored, stats};
 use crate::model::sweep::Goal;
 use crate::model::{Change, Trial};
 
@@ -71,7 +71,8 @@ impl<'a> Standings<'a> {
             chances_idle: OnceCell::new(),
         };
         let counted = || trials.iter().filter(|trial| is_scored(trial) && counts(trial));
-        let Some(usual) = cells.baseline(counted()) else { return standings };
+        let calm = CalmLaunches::among(trials);
+        let Some(usual) = cells.baseline(counted().filter(|trial| calm.include(trial))) else { return standings };
         let mut groups: BTreeMap<Point, (Vec<&Trial>, Vec<Profile>)> = BTreeMap::new();
         for trial in counted() {
             if let Some((point, profile)) = problem.space.locate(&trial.candidate).zip(cells.comparable(trial, &usual))
@@ -88,7 +89,8 @@ impl<'a> Standings<'a> {
         let is_crowded = groups.values().map(|(own, _)| own.len()).sum::<usize>() > MODELLED;
         let mut observations = Vec::new();
         for (point, (own, profiles)) in &groups {
-            let times = typical(profiles);
+            let of_calm = own.iter().zip(profiles).filter(|(trial, _)| calm.include(trial));
+            let times = typical(&Vec::from_iter(of_calm.map(|(_, profile)| profile.clone())));
             let ratios: Vec<f64> = times.iter().zip(&usual).map(|(own, usual)| own - usual).collect();
             let error = (1.0 / profiles.len() as f64 + 1.0 / defaults_launches as f64).sqrt();
             let beyond_noise = |(index, smooth): (usize, f64)| {

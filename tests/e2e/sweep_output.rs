@@ -37,6 +37,20 @@ fn a_slow_first_launch_of_the_defaults_gives_them_no_speed_up() {
     assert!(last.contains("-> 2.0") || last.contains("-> 1.9"), "{log}");
 }
 
+#[test]
+fn where_most_of_the_defaults_launches_stall_every_figure_agrees_with_the_verdict() {
+    // From their fourth launch on, two of three stall, each by another amount.
+    let stalls = r#"count=$(grep -vc tree "$folder/launches")
+        if [ -z "$NCCL_ALGO" ] && [ "$count" -ge 4 ] && [ $((count % 3)) != 0 ]; then cost=$((150 + count * 37 % 130)); fi"#;
+    let case = Case::scripted(&format!("{TREE_WINS}\n{stalls}"), TREE);
+    let out = case.sweep();
+    let shown = out.stdout + &out.stderr;
+    let row = shown.lines().find(|line| line.starts_with("  all_reduce at 8 KiB")).unwrap();
+    let speedup: f64 = row.split_whitespace().last().unwrap().trim_end_matches('x').parse().unwrap();
+    let stated = case.exported("")["speedup"].as_f64().unwrap();
+    assert!((1.9..2.1).contains(&stated) && (1.9..2.1).contains(&speedup), "{shown}");
+}
+
 /// Tree's first launches meet `mishap`, this many times.
 fn tree_meets(mishap: &str, times: usize) -> Case {
     let due = format!(r#"[ -n "$NCCL_ALGO" ] && [ "$(grep -c tree "$folder/launches")" -le {times} ]"#);

@@ -8,7 +8,7 @@ mod tests;
 use super::{Halt, Request, Runner};
 use crate::analysis::ab_test::{LEAST_GAIN, NOTABLE_GAIN};
 use crate::analysis::sequential::FEWEST_PAIRS;
-use crate::analysis::{AbTest, Conclusion, SequentialTest, Side, stats};
+use crate::analysis::{AbTest, Conclusion, SequentialTest, Side, calm, stats};
 use crate::model::job::{Contender, Job, JobGain, JobOutcome, JobResult};
 use crate::model::sweep::Sweep;
 use crate::model::{Error, PassedOver, Phase, Reason, Recommendation, Settings, Trial, Verdict};
@@ -147,16 +147,17 @@ impl Judge<'_> {
     }
 
     fn outcome(&self, finalist: &Settings, result: &AbTest) -> JobOutcome {
-        let typical = |settings: &Settings| {
+        let typical = |side: Side, settings: &Settings| {
             let own = self.confirming(finalist).filter(|run| &run.settings == settings);
-            stats::trimmed_mean(own.map(|run| self.job.typical(&run.steps)).collect())
+            let numbers = own.map(|run| (self.job.log_time(&run.steps), self.job.typical(&run.steps)));
+            stats::trimmed_mean(calm::part(numbers.collect(), result.stalls[side as usize]).0)
         };
         let gain = JobGain {
             speedup: result.speedup(),
             interval: result.interval(),
             runs: result.launches,
-            under_defaults: typical(&Settings::default()),
-            under_settings: typical(finalist),
+            under_defaults: typical(Side::Defaults, &Settings::default()),
+            under_settings: typical(Side::Finalist, finalist),
         };
         match result.conclusion() {
             Conclusion::Gain => JobOutcome::Gain(gain),

@@ -16,7 +16,7 @@ use super::confirm::recorded_confirmation;
 use crate::analysis::ab_test::{FINEST_NOISE, LEAST_GAIN};
 use crate::analysis::profile::{Cells, Profile, column, typical};
 use crate::analysis::stalls::stall_limit;
-use crate::analysis::{Hazards, Noise, StandardError, TTest, stats};
+use crate::analysis::{CalmLaunches, Hazards, Noise, StandardError, TTest, stats};
 use crate::model::rules::{Choice, Reader, Rule, RuleSet};
 use crate::model::sweep::Goal;
 use crate::model::{Cell, Collective, Phase, Reason, Recommendation, Settings, Trial, Verdict};
@@ -92,9 +92,11 @@ pub fn redraft(problem: &Problem, reader: Reader, goal: &Goal, trials: &[Trial],
 impl<'a> Evidence<'a> {
     fn new(problem: &'a Problem<'a>, reader: Reader, goal: &'a Goal, trials: &'a [Trial]) -> Self {
         let (cells, hazards) = (problem.within(goal, trials), Hazards::new(trials));
+        let calm = CalmLaunches::among(trials);
         // The rules' own confirmation must not change them.
         let counts = |trial: &&Trial| {
             super::is_scored(trial)
+                && calm.include(trial)
                 && (trial.phase != Phase::Confirm || problem.space.locate(&trial.finalist).is_some())
                 && !hazards.disqualify(&trial.candidate)
         };
