@@ -58,12 +58,18 @@ fn processes_take_the_gpus_in_turn_and_all_see_the_variables() {
     case.bench(Backend::StandIns, 3, "all_reduce -g 2 -b 8 -e 1M -f 8 -n 2")
         .with("STANDIN_GPUS=6 NCCL_PROTO=LL")
         .exits(0);
-    for rank in 0..6 {
-        let own = |line: &&String| {
-            line.contains(&format!("rank={rank} ranks=6 device={rank} ")) && line.contains(" NCCL_PROTO=LL")
+    let started = case.recorded("init");
+    let device_of = |rank: usize| {
+        let own = |device: &usize| {
+            let start = format!("rank={rank} ranks=6 device={device} ");
+            started.iter().any(|line| line.contains(&start) && line.contains(" NCCL_PROTO=LL"))
         };
-        assert_eq!(case.recorded("init").iter().filter(own).count(), 1);
-    }
+        (0..6).find(own).unwrap()
+    };
+    // The turns are the launcher's local ranks, which Open MPI 5 gives out of order when it oversubscribes.
+    let mut pairs = [0, 2, 4].map(|first| [device_of(first), device_of(first + 1)]);
+    pairs.sort();
+    assert_eq!((pairs, started.len()), ([[0, 1], [2, 3], [4, 5]], 6));
 }
 
 #[test]
